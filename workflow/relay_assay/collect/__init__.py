@@ -1,0 +1,1 @@
+"""Buying responses and keeping them. Nothing here knows what a check means."""

@@ -1,0 +1,1 @@
+"""What people read. It shows result tables and decides nothing."""

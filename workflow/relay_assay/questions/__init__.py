@@ -1,0 +1,1 @@
+"""Questions: writing, scoring and selecting them."""

@@ -1,0 +1,1 @@
+"""A study's configuration, and the tables that its authors write."""

@@ -1,0 +1,145 @@
+"""Requests and replies, in terms that hold for every protocol."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Protocol = Literal["chat", "responses", "messages", "gemini"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Tool(Frozen):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ToolTurn(Frozen):
+    """A call that the model is shown to have made after the prompt, and what it returned."""
+
+    name: str
+    arguments: dict[str, Any]
+    output: str
+
+
+class Request(Frozen):
+    prompt: str
+    max_output_tokens: int
+    system: str | None = None
+    tools: tuple[Tool, ...] = ()
+    tool_choice: Literal["auto", "none"] | None = None
+    tool_turn: ToolTurn | None = None
+    effort: str | None = None
+    temperature: float | None = None
+    stop: tuple[str, ...] = ()
+    stream: bool = False
+    # Merged into the body, and over the headers, as they are.
+    extra_body: dict[str, Any] = {}
+    extra_headers: dict[str, str] = {}
+    # Ask the count endpoint instead of generating.
+    count_only: bool = False
+    # The collector sends a made-up key in place of the real one.
+    wrong_key: bool = False
+
+
+@dataclass(frozen=True)
+class HttpRequest:
+    """A POST, still without its key."""
+
+    url: str
+    headers: dict[str, str]
+    body: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str | None
+    name: str | None
+    arguments: str
+    kind: str = "function"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Token counts; None is unknown. `input` includes the cache, and `output` the reasoning."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    # The part of `cache_write` with the longer, dearer lifetime.
+    cache_write_long: int | None = None
+    reasoning: int | None = None
+
+
+FailureKind = Literal[
+    # Turned away, so certainly not served.
+    "unreachable",  # no connection was made
+    "rate_limit",
+    "overloaded",
+    "auth",
+    "quota",
+    # Rejected for what the request is; sending it again would change nothing.
+    "invalid",  # a refused parameter
+    "not_found",  # no such path or model
+    "setup",  # a web page or a redirect where the API should be
+    "blocked",  # a 403 or 451 that is about neither the key nor the account
+    # Possibly served and billed.
+    "server",
+    "timeout",
+    "network",  # the connection broke after the request left
+    "malformed",
+    "limit",  # past our limit on size or depth
+    "lost",  # the collector died before the reply was stored
+]
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    message: str
+    retry_after: float | None = None
+    # An error inside a 200 is classed by its inner code, but may have been billed whatever it says.
+    inside_success: bool = False
+
+
+# `empty`: well formed, with no answer text (it may hold tool calls).
+# `unconfirmed`: a stream that ended with no finish reason.
+Outcome = Literal["answer", "refusal", "empty", "unconfirmed", "error"]
+
+
+@dataclass
+class Reply:
+    outcome: Outcome
+    failure: Failure | None = None
+    # The answer, and the same before thinking tags were removed.
+    text: str = ""
+    raw_text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    finish: Literal["stop", "length", "tool_calls", "refusal", "other"] | None = None
+    raw_finish: str | None = None
+    usage: Usage = Usage()
+    # The usage object as it came (for a stream, a list of them all), as JSON.
+    raw_usage: str | None = None
+    # USD, where the relay states a cost for the response in a header or in the usage.
+    stated_cost: float | None = None
+    model: str | None = None
+    id: str | None = None
+    service_tier: str | None = None
+    inference_geo: str | None = None
+    # What a Responses body says that it was asked; None where it does not say.
+    echoed_instructions: str | None = None
+    echoed_tools: list[str] | None = None
+    streamed: bool = False
+    # Event names in order, runs of one name written once. Unnamed events are named by their role.
+    events: list[str] = field(default_factory=list)
+    # Sorted dotted paths of the JSON keys seen, such as `choices[].message.role`.
+    keys: list[str] = field(default_factory=list)
+    # For each event that carried answer text: (the byte offset of its end, its characters).
+    text_events: list[tuple[int, int]] = field(default_factory=list)
+    # Short fixed codes for each repair or oddity; docs/protocols.md lists them.
+    notes: list[str] = field(default_factory=list)
