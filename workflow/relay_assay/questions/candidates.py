@@ -1,10 +1,22 @@
 """Candidate questions."""
 
-from typing import Literal
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, get_args
 
+from relay_assay.errors import AssayError
+from relay_assay.study.tables import Row, read_table, write_csv
 from relay_assay.wire.types import Frozen
 
 Match = Literal["exact", "contains", "numeric", "review", "choice"]
+
+REQUIRED = ("id", "category", "prompt", "answer", "match")
+OPTIONAL = ("tolerance", "source")
+
+# What Excel writes into a CSV file for an answer such as 3-4, 1/2 or 123456789012.
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_REWRITTEN = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|\d[.,]\d+E\+1\d|#[A-Z/0]+[!?]")
 
 
 class Candidate(Frozen):
@@ -16,3 +28,83 @@ class Candidate(Frozen):
     match: Match
     tolerance: float = 0.0
     source: str = ""
+
+
+def accepted_answers(answer: str) -> list[str]:
+    return [part.strip() for part in re.split("[;；]", answer) if part.strip()]
+
+
+def read_candidates(paths: Iterable[Path]) -> list[Candidate]:
+    """Read candidate tables in order. No id or prompt may repeat in any of them."""
+    candidates = []
+    seen: dict[tuple[str, str], Row] = {}
+    for path in paths:
+        rows = read_table(path, REQUIRED, OPTIONAL)
+        if not rows:
+            raise AssayError(f"{path} has a header but no candidates.")
+        for row in rows:
+            candidates.append(_candidate(row))
+            for column in ("id", "prompt"):
+                first = seen.setdefault((column, " ".join(row.text(column).split())), row)
+                if first is not row:
+                    raise row.error(
+                        f"the {column} {row.text(column)[:60]!r} is already in {first.path}, "
+                        f"row {first.line}. Change or remove one of them."
+                    )
+    return candidates
+
+
+def write_candidates(path: Path, candidates: Iterable[Candidate]) -> None:
+    rows = (
+        (c.id, c.category, c.prompt, c.answer, c.match, c.tolerance or None, c.source)
+        for c in candidates
+    )
+    write_csv(path, REQUIRED + OPTIONAL, rows)
+
+
+def _candidate(row: Row) -> Candidate:
+    for column in ("id", "category", "prompt"):
+        if not row.text(column):
+            raise row.error(f"`{column}` is empty.")
+    kinds: dict[str, Match] = {kind: kind for kind in get_args(Match)}
+    match = kinds.get(row.text("match").lower())
+    if match is None:
+        raise row.error(f"`match` is {row.text('match')!r}. Use one of {', '.join(kinds)}.")
+    tolerance = row.number("tolerance") or 0.0
+    if tolerance < 0:
+        raise row.error("`tolerance` is negative. Give the largest distance that counts as right.")
+    if tolerance and match != "numeric":
+        raise row.error(f"`tolerance` applies only where `match` is numeric, not {match}.")
+    return Candidate(
+        id=row.text("id"),
+        category=row.text("category").lower(),
+        prompt=row.text("prompt"),
+        answer=_answer(row, match),
+        match=match,
+        tolerance=tolerance,
+        source=row.text("source"),
+    )
+
+
+def _answer(row: Row, match: Match) -> str:
+    answer = row.text("answer")
+    parts = accepted_answers(answer)
+    if not parts and match != "choice":
+        raise row.error("`answer` is empty. Only a `choice` prompt has no right answer.")
+    if _REWRITTEN.fullmatch(answer):
+        raise row.error(
+            f"`answer` is {answer!r}, which is how a spreadsheet rewrites what it takes for a "
+            "date, a long number or a formula. Format the column as Text and type the answer "
+            "again. If this is the answer, end it with `;`."
+        )
+    if match != "numeric":
+        return answer
+    return ";".join(_plain_number(row, part) for part in parts)
+
+
+def _plain_number(row: Row, text: str) -> str:
+    """Keep a number as typed, unless it has a decimal comma, thousands marks or a dollar sign."""
+    value = row.parse_number("answer", text)
+    if re.fullmatch(r"[+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?", text) and text.count(".") < 2:
+        return text
+    return repr(value).removesuffix(".0")

@@ -1,0 +1,250 @@
+"""The one reader of users' tables, and the writer of our own CSV files.
+
+A table gives the same rows however a spreadsheet saved it. Where two readings are possible, it
+gives an error that names the file, the row and the remedy.
+"""
+
+import csv
+import difflib
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from relay_assay.errors import AssayError
+from relay_assay.study.workbook import Cell, Damaged, read_sheets
+
+MAX_BYTES = 10_000_000
+MAX_ROWS = 100_000
+HEADER_WITHIN_ROWS = 30
+
+_SEP_LINE = re.compile(r'\A"?sep=([,;\t|])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_DOLLAR = re.compile(r"(?:US ?)?\$|USD|美元", re.IGNORECASE)
+_OTHER_CURRENCY = re.compile(r"[€£¥₹₩₽元円]|\b[A-Z]{3}\b|[A-Z]\$")
+# A decimal mark, the marks that may then group thousands, and the whole number.
+_NOTATIONS = [
+    (
+        point,
+        re.compile(
+            rf"[+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{groups} '’]\d{{3}})+)(?:[{point}]\d*)?(?:e[+-]?\d+)?",
+            re.ASCII | re.IGNORECASE,
+        ),
+    )
+    for point, groups in [(".", ","), (",", ".")]
+]
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Row:
+    """The known columns of one row. `line` is the row's number as a spreadsheet shows it."""
+
+    path: Path
+    line: int
+    cells: Mapping[str, Cell]
+    # Spreadsheets separate with semicolons where the comma is the decimal mark.
+    semicolons: bool = False
+
+    def text(self, column: str) -> str:
+        cell = self.cells.get(column, "")
+        if isinstance(cell, Damaged):
+            raise self.error(f"`{column}` {cell.cause}")
+        return cell
+
+    def number(self, column: str) -> float | None:
+        text = self.text(column)
+        return self.parse_number(column, text) if text else None
+
+    def parse_number(self, column: str, text: str) -> float:
+        """Read `text`, which is all or part of a cell, as a number or an amount of dollars."""
+        plain = unicodedata.normalize("NFKC", text).replace("−", "-")
+        digits = _DOLLAR.sub("", plain, count=1).strip()
+        readings = _readings(digits)
+        if "," not in digits and not self.semicolons:
+            readings = readings[:1]
+        if len(readings) > 1:
+            low, high = sorted(readings)
+            raise self.error(
+                f"`{column}` is {text!r}, which could mean {low:g} or {high:g}. "
+                f"Write {low:.4f} or {high:g}."
+            )
+        if readings:
+            return readings[0]
+        if re.search(r"\d", plain) and _OTHER_CURRENCY.search(re.sub(r"US[D$]", "", plain)):
+            raise self.error(f"`{column}` is {text!r}, in another currency. Give it in US dollars.")
+        raise self.error(f"`{column}` is {text[:60]!r}, which is not a number such as 1.5.")
+
+    def error(self, message: str) -> AssayError:
+        return AssayError(f"{self.path}, row {self.line}: {message}")
+
+
+def _readings(digits: str) -> list[float]:
+    """The distinct values that `digits` can have, that with a decimal point first."""
+    values = []
+    for point, notation in _NOTATIONS:
+        if notation.fullmatch(digits) and re.match(r"[+-]?[.,]?\d", digits):
+            kept = re.sub(rf"[^\deE+\-{point}]", "", digits)
+            values.append(float(kept.replace(point, ".")))
+    return [value for value in dict.fromkeys(values) if math.isfinite(value)]
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """Read a CSV or .xlsx table. Required columns must exist; their cells may be empty."""
+    known = {_key(name): name for name in (*required, *optional)}
+    content = _read_bytes(path)
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        grid, delimiter = _choose_sheet(path, read_sheets(path, content), known, required), ""
+    else:
+        grid, delimiter = _read_csv(path, content, known)
+    lines = [(number, cells) for number, cells in enumerate(grid, 1) if any(cells)]
+    if len(lines) > MAX_ROWS:
+        raise AssayError(f"{path} has more than {MAX_ROWS:,} rows, the limit for a table.")
+    if not lines:
+        raise AssayError(f"{path} is empty. It needs the columns {', '.join(required)}.")
+
+    header_line, header = max(lines[:HEADER_WITHIN_ROWS], key=lambda line: _fit(line[1:], known))
+    columns = _columns(Row(path, header_line, {}), header, known, required)
+    first_named = next(index for index, name in enumerate(header) if name)
+    rows = []
+    for number, cells in lines:
+        if number <= header_line or cells == header:
+            continue
+        named = {columns[index]: cell for index, cell in enumerate(cells) if index in columns}
+        row = Row(path, number, named, semicolons=delimiter == ";")
+        # One delimiter too many or too few moves every later value into the wrong column.
+        if len(cells) != len(header):
+            raise row.error(
+                f"it has {len(cells)} cells, but the header has {len(header)}. Give every column "
+                f"a cell, even an empty one, and put quotes around text that holds {delimiter!r}."
+            )
+        for index in range(first_named, len(header)):
+            if cells[index] and not header[index]:
+                raise row.error(f"column {index + 1} has a value but no name. Name it or empty it.")
+        rows.append(row)
+    return rows
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise AssayError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > MAX_BYTES:
+        raise AssayError(f"{path} is over {MAX_BYTES // 10**6} MB, the limit for a table.")
+    return content
+
+
+def _read_csv(path: Path, content: bytes, known: Mapping[str, str]) -> tuple[list[list[Cell]], str]:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise AssayError(
+            f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or as an .xlsx workbook.'
+        ) from error
+
+    def records(delimiter: str, *, strict: bool) -> Iterator[list[Cell]]:
+        stream = io.StringIO(_SEP_LINE.sub("", text), newline=None)
+        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        number = 0
+        try:
+            for cells in reader:
+                number += 1
+                yield [cell.strip() for cell in cells]
+        except csv.Error as error:
+            raise Row(path, number + 1, {}).error(
+                f'{error}. A cell that opens with a quote must end with one, and "" stands for a '
+                f"quote inside it. A cell holds at most {csv.field_size_limit():,} characters."
+            ) from error
+
+    def fit(delimiter: str) -> int:
+        return _fit(records(delimiter, strict=False), known)
+
+    declared = _SEP_LINE.match(text)
+    delimiter = declared[1] if declared else max(",;\t|", key=fit)
+    return list(records(delimiter, strict=True)), delimiter
+
+
+def _choose_sheet(
+    path: Path,
+    sheets: Mapping[str, list[list[Cell]]],
+    known: Mapping[str, str],
+    required: Sequence[str],
+) -> list[list[Cell]]:
+    needed = {_key(name): name for name in required}
+    complete = [title for title, grid in sheets.items() if _fit(grid, needed) == len(needed)]
+    if len(complete) > 1:
+        raise AssayError(
+            f"{path} has this table on several sheets ({', '.join(complete)}). Keep one of them."
+        )
+    if complete:
+        return sheets[complete[0]]
+    return max(sheets.values(), key=lambda grid: _fit(grid, known), default=[])
+
+
+def _key(name: Cell) -> str:
+    return re.sub(r"[\s_.\-#\ufeff\u200b]", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def _fit(grid: Iterable[Sequence[Cell]], known: Mapping[str, str]) -> int:
+    """The most known column names in any one of the first rows."""
+    first = islice(filter(any, grid), HEADER_WITHIN_ROWS)
+    return max((len(known.keys() & set(map(_key, cells))) for cells in first), default=0)
+
+
+def _columns(
+    where: Row, header: Sequence[Cell], known: Mapping[str, str], required: Sequence[str]
+) -> dict[int, str]:
+    keys = [_key(name) for name in header]
+    absent = [key for key in known if key not in keys]
+    for name, key in zip(header, keys, strict=True):
+        if key in known:
+            if keys.count(key) > 1:
+                raise where.error(f"the column `{known[key]}` appears twice. Keep one.")
+            continue
+        # Ignoring a misspelt optional column would silently drop its values.
+        near = difflib.get_close_matches(key, absent, 1, 0.8)
+        near += [other for other in absent if key.startswith(f"{other}(")]
+        if near:
+            raise where.error(
+                f"unknown column {name!r}. Did you mean `{known[near[0]]}`? "
+                "If it is a column of your own, give it a less similar name."
+            )
+    if missing := [name for name in required if _key(name) in absent]:
+        raise where.error(
+            f"the header lacks {', '.join(f'`{name}`' for name in missing)}. "
+            f"The table needs the columns {', '.join(required)}."
+        )
+    return {index: known[key] for index, key in enumerate(keys) if key in known}
+
+
+def as_text(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell
+
+
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, bom: bool = False
+) -> None:
+    """Write inert cells, with None and NaN empty. Excel needs `bom` to show non-ASCII text."""
+
+    def inert(cell: object) -> object:
+        if isinstance(cell, float) and math.isnan(cell):
+            return None
+        return (
+            as_text(cell.replace("\r\n", "\n").replace("\r", "\n"))
+            if isinstance(cell, str)
+            else cell
+        )
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    encoding = "utf-8-sig" if bom else "utf-8"
+    with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(inert, header))
+        writer.writerows(map(inert, row) for row in rows)
