@@ -1,0 +1,131 @@
+"""Choosing the probes, and how often to send each, from a pilot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import rel_entr
+
+from relay_assay.errors import AssayError
+from relay_assay.stats.dilution.pilot import Floats, Pair, Pilot
+
+VERSION = 1
+OFFICIAL_MULTIPLE = 4
+MAX_BUDGET = 5000
+# No probe gets more of the budget, so that the result never rests on one or two prompts.
+MAX_PART = 1 / 3
+# The weight of a substitute that is not in the panel; those that are share a weight of 1.
+UNKNOWN_WEIGHT = 0.1
+# The expected log-likelihood ratio at which a share is usually caught at p <= 0.01.
+ENOUGH = 8.0
+DESIGN_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4, 1.0)
+DRAWS = 200
+STEPS = 25
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The frozen design of one target's check."""
+
+    target: str
+    substitutes: tuple[str, ...]
+    # Relay requests by probe. The official arm sends OFFICIAL_MULTIPLE times as many.
+    allocation: dict[str, int]
+    # Counts by model, probe and answer. Probes that were not chosen still inform the prior.
+    pilot: dict[str, dict[str, dict[str, int]]]
+
+    @property
+    def requests(self) -> int:
+        return sum(self.allocation.values())
+
+    @cached_property
+    def probes(self) -> list[str]:
+        """Every probe that the target answered in the pilot, chosen or not."""
+        return sorted(self.pilot[self.target])
+
+    @cached_property
+    def pairs(self) -> dict[str, Pair]:
+        return {name: Pair(self.pilot, self.target, name, self.probes) for name in self.substitutes}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"version": VERSION, **asdict(self), "substitutes": list(self.substitutes)}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        if data.get("version") != VERSION:
+            raise AssayError(
+                f"The dilution panel has format version {data.get('version')}, and this release "
+                f"reads version {VERSION}. Use the release that froze it."
+            )
+        return cls(data["target"], tuple(data["substitutes"]), data["allocation"], data["pilot"])
+
+
+def design(pilot: Pilot, target: str, substitutes: Sequence[str], budget: int = 125) -> Panel:
+    """Spend `budget` relay requests where they best tell the target from every substitute."""
+    if not 1 <= budget <= MAX_BUDGET:
+        raise AssayError(f"A dilution budget is 1 to {MAX_BUDGET} requests, not {budget}.")
+    names = tuple(dict.fromkeys(substitutes))
+    counts = {model: _answered(pilot, model) for model in (target, *names)}
+    panel = Panel(target, names, {}, counts)
+    # The seed is fixed because it only integrates over the posterior: one pilot, one panel.
+    rng = np.random.default_rng(0)
+    pairs = [*panel.pairs.values(), Pair(counts, target, None, panel.probes)]
+    gains = np.array([_gain(*pair.draw(DRAWS, rng), budget) for pair in pairs])
+    weights = np.array([1 / len(names) for _ in names] + [UNKNOWN_WEIGHT])
+    part = MAX_PART if names else 1 / 12
+    requests = _allocate(gains, weights, budget, max(part, 1 / len(panel.probes)))
+    panel.allocation.update({p: int(n) for p, n in zip(panel.probes, requests, strict=True) if n})
+    return panel
+
+
+def information(p: Floats, q: Floats, share: float) -> Floats:
+    """The expected log-likelihood ratio of one relay request and its official partners.
+
+    It is measured against the pooled distribution, as a permutation test must. An answer that
+    the target never gives is then worth log(1 + OFFICIAL_MULTIPLE), not infinity.
+    """
+    relay = p + share * (q - p)
+    pooled = (relay + OFFICIAL_MULTIPLE * p) / (1 + OFFICIAL_MULTIPLE)
+    both = rel_entr(relay, pooled) + OFFICIAL_MULTIPLE * rel_entr(p, pooled)
+    return np.asarray(np.maximum(both.sum(-1), 0))
+
+
+def _answered(pilot: Pilot, model: str) -> dict[str, dict[str, int]]:
+    counts = {
+        probe: {answer: int(n) for answer, n in sorted(answers.items()) if n > 0}
+        for probe, answers in sorted(pilot.get(model, {}).items())
+        if any(n > 0 for n in answers.values())
+    }
+    if not counts:
+        raise AssayError(
+            f"The dilution pilot has no answers from {model}. "
+            "Check its endpoint and key, and collect the pilot again."
+        )
+    return counts
+
+
+def _gain(p: Floats, q: Floats, budget: int) -> Floats:
+    """Information as [draw, probe], at the smallest share that the best few probes could show."""
+    for share in DESIGN_SHARES:
+        gain = information(p, q, share)
+        if budget * np.sort(gain.mean(0))[-3:].mean() >= ENOUGH:
+            break
+    return gain
+
+
+def _allocate(gains: Floats, weights: Floats, budget: int, part: float) -> Floats:
+    """Add requests, a few at a time, where they most lower the weighted chance of a miss.
+
+    A miss becomes less likely exponentially in the information. Averaging that over posterior
+    draws favours the substitute that is worst covered, and spreads the bets of a weak pilot.
+    """
+    requests = np.zeros(gains.shape[2])
+    miss = np.ones(gains.shape[:2]) * weights[:, None]
+    for step in np.diff(np.linspace(0, budget, min(STEPS, budget) + 1).round()):
+        after = miss[..., None] * np.exp(-step * gains * 2 / ENOUGH)
+        best = np.where(requests < part * budget, after.sum((0, 1)), np.inf).argmin()
+        requests[best] += step
+        miss = after[..., best]
+    return requests
