@@ -1,11 +1,14 @@
-"""Text as scoring compares it: without markup, accents, case or number formats."""
+"""Text as scoring compares it: without markup, accents or number formats."""
 
 import re
 import unicodedata
 
 CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # A hyphen after a letter or a digit is no minus sign.
-NUMBER = rf"(?:(?<![^\W{CJK}])(?<![)\-])-)?(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:e[+-]?\d{{1,3}}\b)?"
+NUMBER = (
+    rf"(?:(?<![^\W{CJK}])(?<![)\-])-)?(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)"
+    r"(?:[eE][+-]?\d{1,3}\b|/[1-9]\d*)?"
+)
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -16,45 +19,55 @@ _VALUES = {word: n for n, word in enumerate(_SMALL.split())} | {
     word: 10 * n for n, word in enumerate(_TENS.split(), 2)
 }
 _SPELLED = re.compile(
-    rf"\b(?:({'|'.join(_TENS.split())})[ -]({'|'.join(_SMALL.split()[1:10])})"
-    rf"|({'|'.join(_VALUES)}))\b(?! (?:hundred|thousand|million|billion))"
+    r"(?<!hundred )(?<!thousand )(?<!hundred and )(?<!thousand and )(?<!point )(?<![\w-])"
+    rf"(?>({'|'.join(_TENS.split())})[ -]({'|'.join(_SMALL.split()[1:10])})\b"
+    rf"|({'|'.join(_VALUES)})\b)(?! (?:hundred|point|of)\b)",
+    re.IGNORECASE | re.ASCII,
 )
 _PLAIN = str.maketrans(
-    dict(zip("øłđðıħ‘’ʻʼ“”−–‐‑⁄", "olddih''''\"\"----/", strict=True))
-    | {"æ": "ae", "œ": "oe", "þ": "th", "—": " — ", "\u200b": ""}
+    dict(zip("øØłŁđĐðıħ‘’ʻʼ“”−–‐‑⁄", "oOlLdDdih''''\"\"----/", strict=True))
+    | {"æ": "ae", "Æ": "Ae", "œ": "oe", "þ": "th", "Þ": "Th", "\u200b": ""}
 )
-_TOKEN = re.compile(rf"[{CJK}]|{NUMBER}|(?:(?![{CJK}])[^\W\d_])+(?:\+\+|#)?")
+_TOKEN = re.compile(
+    rf"[零一二三四五六七八九十百千万亿]+|[{CJK}]|{NUMBER}|(?:(?![{CJK}])[^\W\d_])+(?:\+\+|#)?|[,/]"
+)
+_ERAS = {"BCE": "BC", "CE": "AD"}
 
 
-def fold(text: str) -> str:
-    """Drop case, Latin accents, TeX wrappers and thousands marks. Emphasis stays."""
-    text = re.sub(r"(?<=\d)，(?=\d)", ", ", text)
-    text = unicodedata.normalize("NFKD", text.casefold())
-    text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text)).translate(_PLAIN)
+def plain(text: str) -> str:
+    """Drop Markdown, TeX wrappers, Latin accents and thousands marks."""
+    # Unicode normalisation would read 2³ as 23, 1½ as 11/2, and a Chinese list as one number.
+    text = re.sub("[⁰¹²³⁴-⁹]+", r"^\g<0>", text)
+    text = re.sub("[¼-¾⅐-⅞]", r" \g<0>", text).replace("，", ", ").replace("、", ", ")
+    text = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text))
+    text = unicodedata.normalize("NFC", text).translate(_PLAIN)
+
     text = re.sub(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}", r"\1", text)
     text = re.sub(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
     text = re.sub(r"\\[()\[\]!]|\$", "", re.sub(r"\{,\}|\\,", ",", text))
+    text = re.sub(r"(?m)^ ?(?:```\w*$|#+ |> |[-•] (?=\D))", "", text)
+    # An asterisk between two digits is a product, and an underscore inside a word a letter.
+    text = re.sub(r"(?<=\d)\*\*(?=\d)", "^", text)
+    text = re.sub(r"`|(?<!\d)\*|\*(?!\d)|(?<!\w)_{1,3}|_{1,3}(?!\w)", "", text)
+
     text = re.sub(r"[^\S\n]+", " ", text)
     return re.sub(
-        r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)(?!,?\d)",
+        r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:(?:,\d{3}){1,9}|(?: \d{3}){1,9})(?!,?\d)",
         lambda number: re.sub("[, ]", "", number[0]),
         text,
-    )
-
-
-def without_emphasis(text: str) -> str:
-    """An asterisk between two digits is a product, and an underscore inside a word a letter."""
-    text = re.sub(r"(?m)^ ?(?:```\w*$|#+ |> |[-•] (?=\D))", "", text)
-    return re.sub(r"`|(?<!\d)\*|\*(?!\d)|(?<!\w)_{1,3}|_{1,3}(?!\w)", "", text)
+    ).strip()
 
 
 def with_digits(text: str) -> str:
-    """Write English numbers below a hundred as digits."""
-    text = _SPELLED.sub(lambda m: str(sum(_VALUES[word] for word in m.groups() if word)), text)
-    return re.sub(r"(?<![\d)] )(?:\bminus |\bnegative |负)(?=\d)", "-", text)
+    """Write English numbers below a hundred, and signs that are spelt out, as digits and signs."""
+    text = _SPELLED.sub(
+        lambda found: str(sum(_VALUES[word.lower()] for word in found.groups() if word)), text
+    )
+    return re.sub(r"(?i)(?<![\d)] )(?:\bminus |\bnegative |负|零下)(?=\d)", "-", text)
 
 
 def tokens(text: str) -> list[str]:
-    """Words, whole numbers with their sign, and single Chinese characters of folded text."""
+    """Words, signed numbers, Chinese characters, commas and slashes of plain text."""
+    text = re.sub(r"\b(?:[A-Z]\.){2,5}", lambda dotted: dotted[0].replace(".", "") + " ", text)
     found = _TOKEN.findall(with_digits(text))
-    return [re.sub(r"\.0+$", "", token) for token in found]
+    return [_ERAS.get(token) or re.sub(r"\.0+$", "", token) for token in found]
