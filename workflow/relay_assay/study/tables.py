@@ -24,7 +24,8 @@ HEADER_WITHIN_ROWS = 30
 
 _SEP_LINE = re.compile(r'\A"?sep=([,;\t|])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _DOLLAR = re.compile(r"(?:US ?)?\$|USD|美元", re.IGNORECASE)
-_OTHER_CURRENCY = re.compile(r"[€£¥₹₩₽元円]|\b[A-Z]{3}\b|[A-Z]\$")
+_OTHER_CURRENCY = re.compile(r"[€£¥₹₩₽元円]|^[A-Z]{3} ?\d|\d ?[A-Z]{3}$|[A-Z]\$")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # A decimal mark, the marks that may then group thousands, and the whole number.
 _NOTATIONS = [
     (
@@ -54,9 +55,15 @@ class Row:
         cell = self.cells.get(column, "")
         if isinstance(cell, Damaged):
             raise self.error(f"`{column}` {cell.cause}")
-        return cell
+        if control := _CONTROL.search(cell):
+            raise self.error(f"`{column}` holds the control character {control[0]!r}. Retype it.")
+        # Text pasted from a web page brings spaces that only look like ordinary ones.
+        return cell.replace("\xa0", " ").strip("\u200b\ufeff ")
 
     def number(self, column: str) -> float | None:
+        cell = self.cells.get(column)
+        if isinstance(cell, Damaged) and cell.number is not None:
+            return cell.number
         text = self.text(column)
         return self.parse_number(column, text) if text else None
 
@@ -112,14 +119,14 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     first_named = next(index for index, name in enumerate(header) if name)
     rows = []
     for number, cells in lines:
-        if number <= header_line or cells == header:
+        if number <= header_line or cells in (header, ["```"]):
             continue
         named = {columns[index]: cell for index, cell in enumerate(cells) if index in columns}
         row = Row(path, number, named, semicolons=delimiter == ";")
         # One delimiter too many or too few moves every later value into the wrong column.
         if len(cells) != len(header):
             raise row.error(
-                f"it has {len(cells)} cells, but the header has {len(header)}. Give every column "
+                f"the header has {len(header)} cells, but this row {len(cells)}. Give each column "
                 f"a cell, even an empty one, and put quotes around text that holds {delimiter!r}."
             )
         for index in range(first_named, len(header)):

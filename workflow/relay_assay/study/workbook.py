@@ -20,6 +20,8 @@ class Damaged:
     """A cell whose text cannot be recovered. It is an error only in a column that is read."""
 
     cause: str
+    # Its value, where that is still good as a number.
+    number: float | None = None
 
 
 type Cell = str | Damaged
@@ -87,6 +89,8 @@ def _number(value: float, style: str) -> Cell:
     """The number in full, with what its format adds to its meaning."""
     if abs(value) >= 1e15:
         return Damaged(f"has more digits than a spreadsheet keeps in a number. {_RETYPE}")
+    if "E+" in style:
+        return Damaged(f"was rewritten in scientific notation. {_RETYPE}", value)
     if re.fullmatch("00+", style) and value == int(value):
         return f"{int(value):0{len(style)}d}"
     if "%" in style:
