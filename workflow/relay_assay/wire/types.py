@@ -44,6 +44,8 @@ class Request(Frozen):
     count_only: bool = False
     # The collector sends a made-up key in place of the real one.
     wrong_key: bool = False
+    # Chat only: name the cap `max_tokens`, the only name that Ollama, DeepSeek and others read.
+    legacy_cap: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,8 @@ class Reply:
     # The answer, and the same before thinking tags were removed.
     text: str = ""
     raw_text: str = ""
+    # What a refusal said, or its category, where the protocol keeps that apart from the text.
+    refusal: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     finish: Literal["stop", "length", "tool_calls", "refusal", "other"] | None = None
     raw_finish: str | None = None

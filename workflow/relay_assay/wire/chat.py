@@ -1,0 +1,148 @@
+"""OpenAI's Chat Completions."""
+
+from relay_assay.wire import usage
+from relay_assay.wire.draft import Call, Draft
+from relay_assay.wire.failures import find_error
+from relay_assay.wire.text import text_of
+from relay_assay.wire.types import HttpRequest, Request, Usage
+from relay_assay.wire.urls import endpoint_url
+from relay_assay.wire.values import Json, as_text, count, filled, obj, objects, string
+
+CALL_ID = "call_0a1b2c3d4e5f6g7h8i9j0k1l"
+_CALL_PARTS = ("tool_use", "tool_call", "function_call", "function")
+
+
+def encode(base_url: str, model: str, request: Request) -> HttpRequest:
+    messages: list[Json] = [{"role": "user", "content": request.prompt}]
+    if request.system is not None:
+        messages.insert(0, {"role": "system", "content": request.system})
+    if turn := request.tool_turn:
+        function = {"name": turn.name, "arguments": as_text(turn.arguments)}
+        call = {"id": CALL_ID, "type": "function", "function": function}
+        messages += [
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": CALL_ID, "content": turn.output},
+        ]
+    body = {
+        "model": model,
+        "messages": messages,
+        "max_tokens" if request.legacy_cap else "max_completion_tokens": request.max_output_tokens,
+        "stream": request.stream,
+        "stream_options": {"include_usage": True} if request.stream else None,
+        "tools": [{"type": "function", "function": t.model_dump()} for t in request.tools] or None,
+        "tool_choice": request.tool_choice,
+        "reasoning_effort": request.effort,
+        "temperature": request.temperature,
+        "stop": list(request.stop) or None,
+    }
+    return HttpRequest(endpoint_url(base_url, "chat/completions"), {}, body)
+
+
+class ChatDraft(Draft):
+    def __init__(self) -> None:
+        super().__init__()
+        # Streamed calls by index and by id. None is the latest.
+        self.open_calls: dict[int | str | None, Call] = {}
+        # Some streams repeat the whole message beside its deltas.
+        self.whole_text = ""
+        self.whole_calls: list[Call] = []
+
+    def read(self, document: Json, event_name: str) -> None:
+        self.recognised |= "choices" in document
+        self.label(
+            id=document.get("id"),
+            model=document.get("model"),
+            service_tier=document.get("service_tier"),
+        )
+        choices = objects(document.get("choices"))
+        whole_calls: list[Call] = []
+        for position, choice in enumerate(choices):
+            if choice.get("error"):
+                self.fail(find_error(choice))
+            delta, message = obj(choice.get("delta")), obj(choice.get("message"))
+            # One choice is asked for, but gateways put tool calls in a second.
+            if position == 0:
+                self._read_delta_text(delta)
+                self.whole_text = text_of(message.get("content")) or self.whole_text
+            for part in (delta, message):
+                self.refusals.append(_refusal(part))
+                if any(map(_is_citation, objects(part.get("annotations")))):
+                    self.traces.append(Call("url_citation"))
+            for entry in _call_entries(delta):
+                self._extend_call(entry)
+                self.event("tool_calls")
+            whole_calls += map(_call, _call_entries(message))
+            if choice.get("finish_reason"):
+                self.end(choice["finish_reason"])
+                self.event("finish")
+            # Moonshot puts a stream's usage here.
+            self.add_usage(choice.get("usage"))
+        self.whole_calls = whole_calls or self.whole_calls
+        self.add_usage(document.get("usage"))
+        if document.get("usage") and not any(filled(choice) for choice in choices):
+            self.event("usage")
+
+    def _read_delta_text(self, delta: Json) -> None:
+        if text := text_of(delta.get("content")):
+            self.add_text(text)
+            self.event("content")
+        elif delta.get("reasoning_content") or delta.get("reasoning"):
+            self.event("reasoning")
+        elif delta.get("refusal"):
+            self.event("refusal")
+        elif delta.get("role") and not self.reply.events:
+            self.event("role")
+
+    def _extend_call(self, entry: Json) -> None:
+        piece, index = _call(entry), count(entry.get("index"))
+        if index is None and "function" in entry:
+            self.note("call_without_index")
+        call = self.open_calls.get(index if index is not None else piece.id or None)
+        if call is None and not piece.name and index is None:
+            call = self.open_calls.get(None)
+        # Some gateways give every call the index 0, or no index and no id.
+        another = call and call.name and piece.name and (piece.id or call.id) != call.id
+        unmarked = call and call.name and piece.name and index is None and not piece.id
+        if call is None or another or unmarked:
+            call = Call(piece.kind)
+            self.calls.append(call)
+        call.id, call.name = call.id or piece.id, call.name or piece.name
+        call.pieces.append(piece.whole)
+        self.open_calls |= dict.fromkeys((index, piece.id or None, None), call)
+
+    def close(self) -> None:
+        if not self.pieces:
+            self.add_text(self.whole_text)
+        if len(self.whole_calls) > len(self.calls):
+            self.calls = self.whole_calls
+        if self.reply.streamed and not self.saw_done:
+            self.note("no_done")
+
+    def usage(self, delivered: bool) -> Usage:
+        counts = usage.merge(self.usages, usage.OPENAI, self.note)
+        return usage.openai(counts, delivered, self.note)
+
+
+def _is_citation(annotation: Json) -> bool:
+    return annotation.get("type") == "url_citation" or filled(annotation.get("url_citation"))
+
+
+def _refusal(message: Json) -> str:
+    parts = [message, *objects(message.get("content"))]
+    return "".join(string(part.get("refusal")) for part in parts)
+
+
+def _call_entries(message: Json) -> list[Json]:
+    """Calls in any of their three places, less the blank ones that gateways send as filler."""
+    entries = objects(message.get("tool_calls")) or objects(message.get("function_call"))
+    entries += [part for part in objects(message.get("content")) if part.get("type") in _CALL_PARTS]
+    return [e for e in entries if (call := _call(e)).id or call.name or call.whole]
+
+
+def _call(entry: Json) -> Call:
+    kind = string(entry.get("type"))
+    if not kind or kind in _CALL_PARTS:
+        kind = "custom" if filled(entry.get("custom")) else "function"
+    inner = obj(entry.get(kind)) or obj(entry.get("function")) or entry
+    arguments = inner.get("arguments", inner.get("input"))
+    return Call(kind, string(entry.get("id")), string(inner.get("name")), as_text(arguments))

@@ -1,0 +1,161 @@
+"""Finding an error in a body, and saying which kind it is.
+
+The kind decides whether a request is bought again, so "rate_limit" and "overloaded" need an
+explicit rejection. Whatever is in doubt is "server".
+"""
+
+import re
+import string as ascii_sets
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+from relay_assay.wire.types import Failure, FailureKind
+from relay_assay.wire.values import (
+    Json,
+    as_text,
+    count,
+    filled,
+    number,
+    objects,
+    storable,
+    string,
+)
+
+MAX_MESSAGE = 1000
+_SEARCHED = 4000
+_KEY_CHARACTERS = ascii_sets.ascii_letters + ascii_sets.digits + "-_.*+/="
+_PAYLOADS = ("choices", "output", "content", "candidates", "type")
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_NO_MONEY = _any_of(
+    r"insufficient[_ ](\w+[_ ])?(quota|balance|credit|funds)",
+    r"(balance|credits?)[_ ](is |are )?(too low|exhausted|depleted|insufficient|not enough)",
+    r"quota[_ ](is |has been )?(not enough|exhausted|used up)",
+    r"spend(ing)?[_ ](limit|cap)|usage[_ ]limit|billing_(error|hard_limit|not_active)",
+    r"budget[_ ](has been )?exceeded|exceeded ?budget|key limit exceeded",
+    r"pre_consume_token_quota_failed|arrearage|\"quotaId\": \"[^\"]{0,100}PerDay",
+    "(额度|余额|配额)(不足|已?用[尽完]|已?耗尽)|欠费|预扣费额度失败",
+)
+# OpenAI says this of an empty account, and Gemini of a limit for the minute.
+_OVER_QUOTA = _any_of("exceeded your current quota")
+_PASSING = _any_of("RESOURCE_EXHAUSTED|retry in|PerMinute")
+_BAD_KEY = _any_of(
+    r"authentication_error|unauthenticated|unauthorized",
+    r"(invalid|incorrect|missing|expired)[_ ](x-)?(api[_ -]?key|(access |bearer )token)",
+    r"api[_ ]key[_ ](is )?(invalid|not valid|expired)",
+    "无效的?令牌|令牌(已过期|无效|状态不可用|验证失败)|未提供令牌",
+)
+_ABOUT_KEY = _any_of(r"(\b|_)(key|token|account|credentials?)\b|令牌|密钥|用户|账[户号]")
+_NO_MODEL = _any_of(
+    r"model_not_found|not_found_error|(unknown|invalid|no such) model|not a valid model",
+    r"\bmodel\b[^,;]{0,100}(not found|not exist)|no available channel",
+    "无可用渠道|模型不存在",
+)
+_RATE = _any_of(r"rate[_ -]?limit|too many requests|slow_down|RESOURCE_EXHAUSTED", "频繁|限流")
+_OVERLOAD = _any_of("overloaded|high demand", "负载已饱和|过载")
+_INVALID = _any_of("invalid_request|invalid_argument|invalid_prompt")
+
+_BY_STATUS: dict[int, FailureKind] = {
+    401: "auth",
+    402: "quota",
+    404: "not_found",
+    405: "not_found",
+    407: "setup",
+    408: "timeout",
+    429: "rate_limit",
+    451: "blocked",
+    # A gateway gave up on its upstream, which may have gone on to answer.
+    499: "server",
+    529: "overloaded",
+}
+
+
+def find_error(document: Json) -> Json | None:
+    """The error that a body or an event holds, whatever the status was."""
+    error = document.get("error")
+    if filled(error):
+        return error if isinstance(error, dict) else {**document, "message": as_text(error)}
+    if document.get("type") == "error" or document.get("success") is False:
+        return document
+    flat = document.get("message") or document.get("msg") or document.get("detail")
+    if flat and not any(document.get(name) for name in _PAYLOADS):
+        return document if isinstance(flat, str) or "detail" in document else None
+    return None
+
+
+def classify(status: int, headers: Mapping[str, str], error: Json) -> Failure:
+    inside_success = 200 <= status < 300
+    code = _inner_status(error) if inside_success else status
+    said = error.get("message") or error.get("msg") or error.get("detail") or error
+    message = as_text(said) if said else f"HTTP {status}"
+    # The codes first, so that a long message cannot push them out of reach.
+    codes = as_text({name: value for name, value in error.items() if name != "message"})
+    kind = _kind(code, f"{codes[:_SEARCHED]} {message[:_SEARCHED]}")
+    return Failure(kind, shorten(message), _retry_after(headers, error), inside_success)
+
+
+def shorten(message: str) -> str:
+    """Never cuts inside a word: half a key would escape redaction."""
+    if len(message) > MAX_MESSAGE:
+        message = message[:MAX_MESSAGE].rstrip(_KEY_CHARACTERS) + "…"
+    return storable(message)
+
+
+def _inner_status(error: Json) -> int | None:
+    codes = (count(error.get(name)) for name in ("code", "status", "status_code"))
+    return next((code for code in codes if code and 400 <= code < 600), None)
+
+
+def _kind(status: int | None, words: str) -> FailureKind:
+    if status is not None and 300 <= status < 400:
+        return "setup"
+    if status is not None and not 400 <= status <= 500 and status not in (503, 529):
+        return "server"
+    if _NO_MONEY.search(words) or (_OVER_QUOTA.search(words) and not _PASSING.search(words)):
+        return "quota"
+    if status in _BY_STATUS:
+        return _BY_STATUS[status]
+    if status == 403:
+        if _RATE.search(words):
+            return "rate_limit"
+        return "auth" if _BAD_KEY.search(words) or _ABOUT_KEY.search(words) else "blocked"
+    if _NO_MODEL.search(words):
+        return "not_found"
+    # In a 5xx, the bad key is the relay's own.
+    if (status is None or status < 500) and _BAD_KEY.search(words):
+        return "auth"
+    if status is not None and status < 500:
+        return "invalid"
+    if _OVERLOAD.search(words):
+        return "overloaded"
+    if _RATE.search(words):
+        return "rate_limit"
+    return "invalid" if status is None and _INVALID.search(words) else "server"
+
+
+def _retry_after(headers: Mapping[str, str], error: Json) -> float | None:
+    milliseconds = number(headers.get("retry-after-ms"))
+    waits: list[Any] = [
+        None if milliseconds is None else milliseconds / 1000,
+        number(headers.get("retry-after")),
+        _seconds_between(headers.get("date", ""), headers.get("retry-after", "")),
+        *(
+            number(string(detail.get("retryDelay")).removesuffix("s"))
+            for detail in objects(error.get("details"))
+        ),
+    ]
+    return next((wait for wait in waits if wait is not None and wait >= 0), None)
+
+
+def _seconds_between(now: str, then: str) -> float | None:
+    """By the server's own clock, so that a stored reply always reads the same."""
+    try:
+        start, end = parsedate_tz(now), parsedate_tz(then)
+        return max(0.0, float(mktime_tz(end) - mktime_tz(start))) if start and end else None
+    except (ValueError, OverflowError):
+        return None

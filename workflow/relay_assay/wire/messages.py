@@ -1,0 +1,162 @@
+"""Anthropic's Messages."""
+
+from dataclasses import replace
+
+from relay_assay.wire import usage
+from relay_assay.wire.draft import Call, Draft
+from relay_assay.wire.text import text_of
+from relay_assay.wire.types import HttpRequest, Request, Usage
+from relay_assay.wire.urls import endpoint_url
+from relay_assay.wire.values import Json, as_text, count, dig, obj, objects, string
+
+# The later version refuses `temperature`, and not every gateway knows it.
+HEADERS = {"anthropic-version": "2023-06-01"}
+CALL_ID = "toolu_010a1b2c3d4e5f6g7h8i9j0k"
+# A refusal before any output shows usage, but is billed only in these categories.
+_BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
+
+
+def encode(base_url: str, model: str, request: Request) -> HttpRequest:
+    messages: list[Json] = [{"role": "user", "content": request.prompt}]
+    if turn := request.tool_turn:
+        call = {"type": "tool_use", "id": CALL_ID, "name": turn.name, "input": turn.arguments}
+        result = {"type": "tool_result", "tool_use_id": CALL_ID, "content": turn.output}
+        messages += [
+            {"role": "assistant", "content": [call]},
+            {"role": "user", "content": [result]},
+        ]
+    tools = [
+        {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+        for tool in request.tools
+    ]
+    body: Json = {
+        "model": model,
+        "messages": messages,
+        "system": request.system,
+        "tools": tools or None,
+        "tool_choice": {"type": request.tool_choice} if request.tool_choice else None,
+        "output_config": {"effort": request.effort} if request.effort else None,
+    }
+    if request.count_only:
+        return HttpRequest(endpoint_url(base_url, "messages/count_tokens"), HEADERS, body)
+    body |= {
+        "max_tokens": request.max_output_tokens,
+        "stream": request.stream,
+        "temperature": request.temperature,
+        "stop_sequences": list(request.stop) or None,
+    }
+    return HttpRequest(endpoint_url(base_url, "messages"), HEADERS, body)
+
+
+class MessagesDraft(Draft):
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: set[str] = set()
+        # The blocks started and not yet stopped, and the calls, by index.
+        self.open_blocks: dict[int | None, str] = {}
+        self.block_calls: dict[int | None, Call] = {}
+        self.category = ""
+        self.output_is_final = False
+
+    def read(self, document: Json, event_name: str) -> None:
+        name = string(document.get("type")) or event_name
+        self.event(name)
+        if name.startswith(("message_", "content_block_")):
+            self._read_event(name, document)
+            # The SDK goes by the name alone, and drops an event with none.
+            if event_name != name:
+                self.note("event_name_missing")
+        elif name == "message" or "content" in document:
+            self.recognised = self.output_is_final = True
+            self._read_message(document)
+        else:
+            self._read_usage(document)
+
+    def _read_event(self, name: str, event: Json) -> None:
+        self.recognised = True
+        if not self.seen and name != "message_start":
+            self.note("no_start_event")
+        self.seen.add(name)
+        index = count(event.get("index"))
+        if name == "message_start":
+            self._read_message(obj(event.get("message")))
+        elif name == "content_block_start":
+            block = obj(event.get("content_block"))
+            self.open_blocks[index] = string(block.get("type"))
+            self.add_text(text_of(block))
+            if call := self._read_call(block):
+                self.block_calls[index] = call
+        elif name == "content_block_delta":
+            self._read_delta(obj(event.get("delta")), index)
+        elif name == "content_block_stop":
+            self.open_blocks.pop(index, None)
+        else:
+            self._read_ending(obj(event.get("delta")))
+            self._read_usage(event)
+            self.output_is_final |= bool(count(dig(event, "usage", "output_tokens")))
+
+    def _read_delta(self, delta: Json, index: int | None) -> None:
+        if index not in self.open_blocks:
+            self.note("delta_before_start")
+        if delta.get("type") in (None, "text_delta", "text"):
+            self.add_text(text_of(delta.get("text")))
+        elif piece := string(delta.get("partial_json")):
+            if index not in self.block_calls:
+                self.block_calls[index] = Call()
+                self.calls.append(self.block_calls[index])
+            self.block_calls[index].pieces.append(piece)
+
+    def _read_message(self, message: Json) -> None:
+        self.label(id=message.get("id"), model=message.get("model"))
+        self.add_text(text_of(message.get("content")))
+        for block in objects(message.get("content")):
+            self._read_call(block)
+        self._read_ending(message)
+        self._read_usage(message)
+
+    def _read_call(self, block: Json) -> Call | None:
+        kind = string(block.get("type"))
+        if kind.endswith("_tool_result"):
+            self.traces.append(Call(kind, string(block.get("tool_use_id"))))
+        if not kind.endswith("tool_use"):
+            return None
+        call = Call(
+            "function" if kind == "tool_use" else kind,
+            string(block.get("id")),
+            string(block.get("name")),
+            as_text(block.get("input")),
+        )
+        self.calls.append(call)
+        return call
+
+    def _read_ending(self, holder: Json) -> None:
+        self.end(holder.get("stop_reason"))
+        self.category = string(dig(holder, "stop_details", "category")) or self.category
+
+    def _read_usage(self, holder: Json) -> None:
+        self.add_usage(holder.get("usage"))
+        counts = obj(holder.get("usage"))
+        # Fast mode is priced like a tier, and is reported beside one.
+        tier = "fast" if counts.get("speed") == "fast" else counts.get("service_tier")
+        self.label(service_tier=tier, inference_geo=counts.get("inference_geo"))
+        if any(map(count, obj(counts.get("server_tool_use")).values())):
+            self.traces.append(Call("server_tool_use"))
+
+    def close(self) -> None:
+        if self.seen and "message_stop" not in self.seen:
+            self.note("no_end_event")
+        elif self.open_blocks:
+            self.note("block_not_closed")
+        if self.reply.finish == "refusal":
+            self.refusals.append(self.category)
+
+    def usage(self, delivered: bool) -> Usage:
+        counts = usage.merge(self.usages, usage.ANTHROPIC, self.note)
+        result = usage.anthropic(counts, delivered, self.note)
+        refused = self.reply.raw_finish == "refusal" and not delivered
+        if refused and not result.reasoning and self.category not in _BILLED_REFUSALS:
+            self.note("unbilled_refusal")
+        # The output count in `message_start` is a placeholder.
+        if result.output and not self.output_is_final:
+            return replace(result, output=None)
+        return result

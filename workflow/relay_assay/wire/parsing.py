@@ -1,0 +1,158 @@
+"""From a status, headers and bytes to a Reply."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from relay_assay.wire import sse
+from relay_assay.wire.draft import Draft
+from relay_assay.wire.failures import classify, find_error, shorten
+from relay_assay.wire.registry import CODECS
+from relay_assay.wire.types import Failure, Protocol, Reply, Usage
+from relay_assay.wire.values import (
+    MAX_DEPTH,
+    Json,
+    TooDeep,
+    as_text,
+    count,
+    load,
+    number,
+    objects,
+    storable,
+)
+
+MAX_KEYS = 500
+MAX_KEY_LENGTH = 200
+# The keys inside these are the model's or the caller's, and say nothing of the server.
+_OPAQUE = frozenset(("args", "arguments", "input", "parameters", "input_schema", "schema"))
+_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype|!--|html|head|body|script|meta|title)", re.I)
+
+
+def parse(
+    protocol: Protocol,
+    status: int,
+    headers: Mapping[str, str],
+    body: bytes,
+    *,
+    count_only: bool = False,
+) -> Reply:
+    """Never raises. Header names are in lower case, and the body is already inflated."""
+    draft = CODECS[protocol].draft()
+    keys: set[str] = set()
+    documents, damage = _read(draft, body, keys)
+    draft.close()
+    tokens = _token_count(documents) if count_only else None
+    only_pings = draft.reply.streamed and keys <= {"type"}
+
+    failure = None
+    if not 200 <= status < 300:
+        failure = _rejection(status, headers, body, draft.error)
+    elif draft.error is not None:
+        failure = classify(status, headers, draft.error)
+    elif damage:
+        failure = damage
+    elif count_only and not tokens:
+        failure = Failure("malformed", "The reply holds no token count.")
+    elif not (count_only or draft.recognised or only_pings):
+        failure = Failure("malformed", f"The reply does not follow the {protocol} protocol.")
+
+    if count_only and failure is None:
+        raw = storable(as_text(documents[-1]))
+        reply = Reply("answer", usage=Usage(input=tokens), raw_usage=raw)
+    else:
+        reply = draft.finished(failure)
+    if failure and (reply.raw_text or reply.calls or reply.usage.output):
+        # Something was generated, so it may have been billed whatever the status says.
+        reply.failure = replace(failure, inside_success=True)
+    # LiteLLM writes 0 where it has no price.
+    if (cost := number(headers.get("x-litellm-response-cost"))) and cost > 0:
+        reply.stated_cost = cost
+    reply.keys = sorted(map(storable, keys))
+    return reply
+
+
+def _read(draft: Draft, body: bytes, keys: set[str]) -> tuple[list[Json], Failure | None]:
+    """Feed the body to the draft. Returns the objects of a JSON body, and any damage."""
+    try:
+        if sse.is_stream(body):
+            return [], _read_stream(draft, body, keys)
+        if _PAGE.match(body):
+            advice = "The reply is a web page, not an API response. Check the base URL."
+            return [], Failure("setup", advice)
+        try:
+            value = load(body)
+        except ValueError:
+            return [], Failure("malformed", _quoted("The reply is not JSON", body))
+    except TooDeep:
+        return [], Failure("limit", f"The reply's JSON is nested more than {MAX_DEPTH} deep.")
+    documents = objects(value)
+    # Gemini streams a JSON array when a gateway drops `alt=sse`.
+    draft.reply.streamed = len(documents) > 1
+    draft.offset = len(body)
+    for document in documents:
+        _take(draft, document, "", keys)
+    return documents, None
+
+
+def _read_stream(draft: Draft, body: bytes, keys: set[str]) -> Failure | None:
+    draft.reply.streamed = True
+    damage = None
+    for name, data, end in sse.events(body, draft.note):
+        draft.offset = end
+        if data is sse.DONE:
+            draft.saw_done = True
+            draft.event("done")
+        elif isinstance(data, dict):
+            if draft.saw_done:
+                draft.note("data_after_done")
+            _take(draft, data, name, keys)
+        elif data is not None and damage is None:
+            damage = Failure("malformed", f"The stream is damaged before byte {draft.offset}.")
+    return damage
+
+
+def _take(draft: Draft, document: Json, event_name: str, keys: set[str]) -> None:
+    error = find_error(document)
+    if error is None and event_name == "error":
+        error = document
+    draft.fail(error)
+    draft.read(document, event_name)
+    if error is not None:
+        draft.event("error")
+    _add_keys(document, "", keys)
+
+
+def _add_keys(value: Any, path: str, keys: set[str]) -> None:
+    if isinstance(value, list):
+        path += "[]"
+        for item in value:
+            _add_keys(item, path, keys)
+    elif isinstance(value, dict):
+        for name, child in value.items():
+            key = f"{path}.{name}" if path else name
+            if len(key) > MAX_KEY_LENGTH or len(keys) >= MAX_KEYS:
+                continue
+            keys.add(key)
+            if isinstance(child, dict | list) and name not in _OPAQUE:
+                _add_keys(child, key, keys)
+
+
+def _token_count(documents: list[Json]) -> int | None:
+    last = documents[-1] if documents else {}
+    return count(last.get("input_tokens", last.get("totalTokens")))
+
+
+def _rejection(status: int, headers: Mapping[str, str], body: bytes, error: Json | None) -> Failure:
+    if 300 <= status < 400:
+        error = {"message": f"HTTP {status}: a redirect where the API should be. Check the URL."}
+    elif error is None and _PAGE.match(body):
+        # A page's words are not searched: its scripts and footers mention anything.
+        error = {"message": f"HTTP {status}, with a web page."}
+    elif error is None:
+        error = {"message": _quoted(f"HTTP {status}", body)}
+    return classify(status, headers, error)
+
+
+def _quoted(lead: str, body: bytes) -> str:
+    return shorten(f"{lead}: {body.decode(errors='replace').strip() or 'the body is empty.'}")

@@ -1,0 +1,211 @@
+"""OpenAI's Responses."""
+
+from relay_assay.wire import usage
+from relay_assay.wire.chat import CALL_ID
+from relay_assay.wire.draft import Call, Draft
+from relay_assay.wire.failures import find_error
+from relay_assay.wire.text import text_of
+from relay_assay.wire.types import HttpRequest, Request, Usage
+from relay_assay.wire.urls import endpoint_url
+from relay_assay.wire.values import Json, as_text, count, dig, obj, objects, storable, string
+
+_END_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_PENDING = ("queued", "in_progress")
+_KINDS = {"function_call": "function", "custom_tool_call": "custom"}
+_OTHER_CALLS = ("program", "mcp_list_tools", "mcp_approval_request")
+
+
+def encode(base_url: str, model: str, request: Request) -> HttpRequest:
+    items: list[Json] = [{"role": "user", "content": request.prompt}]
+    if turn := request.tool_turn:
+        call = {"call_id": CALL_ID, "name": turn.name, "arguments": as_text(turn.arguments)}
+        items += [
+            {"type": "function_call", **call},
+            {"type": "function_call_output", "call_id": CALL_ID, "output": turn.output},
+        ]
+    tools = [{"type": "function", **t.model_dump(), "strict": False} for t in request.tools]
+    body: Json = {
+        "model": model,
+        "input": items,
+        "instructions": request.system,
+        "tools": tools or None,
+        "tool_choice": request.tool_choice,
+        "reasoning": {"effort": request.effort} if request.effort else None,
+    }
+    if request.count_only:
+        return HttpRequest(endpoint_url(base_url, "responses/input_tokens"), {}, body)
+    body |= {
+        "max_output_tokens": request.max_output_tokens,
+        "stream": request.stream,
+        "store": False,
+        "temperature": request.temperature,
+    }
+    return HttpRequest(endpoint_url(base_url, "responses"), {}, body)
+
+
+class ResponsesDraft(Draft):
+    """A stream tells its text up to four times. The last full telling is used, never a join."""
+
+    has_tool_reason = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.final: list[Json] = []
+        self.done_items: list[Json] = []
+        self.done_texts: list[str] = []
+        self.ended = False
+        self.started = False
+        # By output index: the items announced so far, and those with a part announced.
+        self.items: dict[int | None, Json] = {}
+        self.parts: set[int | None] = set()
+        self.known_calls: dict[int | str, Call] = {}
+        self.call_ids: set[str] = set()
+
+    def read(self, document: Json, event_name: str) -> None:
+        name = string(document.get("type")) or event_name
+        self.event(name)
+        if not name.startswith("response."):
+            if "output" in document or document.get("object") == "response":
+                self._read_response(document, default_status="")
+            else:
+                self.add_usage(document.get("usage"))
+            return
+        self.recognised = True
+        if not self.started and name != "response.created":
+            self.note("no_start_event")
+        self.started = True
+        if name in _END_EVENTS:
+            self.ended = True
+            status = name.removeprefix("response.").replace("done", "completed")
+            self._read_response(obj(document.get("response")), status)
+        elif "response" in document:
+            self._read_labels(obj(document["response"]))
+        else:
+            self._read_item_event(name.removeprefix("response."), document)
+
+    def _read_item_event(self, name: str, event: Json) -> None:
+        index = count(event.get("output_index"))
+        subject, _, step = name.partition(".")
+        if subject == "output_item":
+            item = self.items[index] = obj(event.get("item"))
+            self._read_call(item, index)
+            if step == "done":
+                self.done_items.append(item)
+            return
+        if name == "content_part.added":
+            self.parts.add(index)
+        needs_part = subject in ("output_text", "refusal")
+        if step == "delta" and not (
+            index in self.items and (index in self.parts or not needs_part)
+        ):
+            self.note("delta_before_start")
+        if subject == "output_text" and dig(self.items.get(index), "phase") != "commentary":
+            if step == "delta":
+                self.add_text(text_of(event.get("delta")))
+            elif step == "done":
+                self.done_texts.append(string(event.get("text")))
+        elif name == "refusal.delta":
+            self.refusals.append(string(event.get("delta")))
+        elif "_call" in subject:
+            # Such as `function_call_arguments.delta` and `web_search_call.searching`.
+            item_type = subject[: subject.index("_call")] + "_call"
+            item = {**event, "type": item_type, "id": event.get("item_id")}
+            if (call := self._read_call(item, index)) and step == "delta":
+                call.pieces.append(string(event.get("delta")))
+
+    def _read_labels(self, response: Json) -> None:
+        self.label(**{name: response.get(name) for name in ("id", "model", "service_tier")})
+        self.add_usage(response.get("usage"))
+        reply = self.reply
+        if "instructions" in response:
+            echo = storable(as_text(response["instructions"]))
+            reply.echoed_instructions = echo or reply.echoed_instructions or ""
+        if isinstance(response.get("tools"), list):
+            names = (
+                t.get("name") or dig(t, "function", "name") or t.get("type")
+                for t in objects(response["tools"])
+            )
+            reply.echoed_tools = [storable(string(n)) for n in names] or reply.echoed_tools or []
+
+    def _read_response(self, response: Json, default_status: str) -> None:
+        self.recognised = True
+        self._read_labels(response)
+        self.fail(find_error(response))
+        self.final = objects(response.get("output")) or self.final
+        for index, item in enumerate(objects(response.get("output"))):
+            self._read_call(item, index)
+        if count(dig(response, "tool_usage", "web_search", "num_requests")):
+            self.traces.append(Call("web_search_call"))
+        status = string(response.get("status")) or default_status
+        if default_status in ("failed", "incomplete"):
+            status = default_status
+        if status in _PENDING:
+            self.pending = True
+        elif status == "incomplete":
+            self.end(string(dig(response, "incomplete_details", "reason")) or status)
+        else:
+            self.end(status)
+
+    def _read_call(self, item: Json, index: int | None) -> Call | None:
+        item_type = string(item.get("type"))
+        call_id, item_id = string(item.get("call_id")), string(item.get("id"))
+        if item_type.endswith("_output"):
+            self.traces.append(Call(item_type, call_id or item_id))
+        if not (item_type.endswith("_call") or item_type in _OTHER_CALLS):
+            return None
+        kind = _KINDS.get(item_type, item_type)
+        call = self.known_calls.get(call_id) or self.known_calls.get(item_id)
+        # Some gateways make up a new item id for each event: then only the place is the same.
+        if call is None and index is not None:
+            call = self.known_calls.get(index)
+        if call is None or call.kind != kind or self._is_another(call, call_id):
+            call = Call(kind)
+            self.calls.append(call)
+        call.id = call_id or call.id or item_id
+        call.name = string(item.get("name")) or call.name
+        arguments = (item.get(name) for name in ("arguments", "input", "action", "code"))
+        call.whole = as_text(next((a for a in arguments if a is not None), None)) or call.whole
+        for key in (index, call_id, item_id):
+            if key is not None and key != "":
+                self.known_calls[key] = call
+        if call_id:
+            self.call_ids.add(call_id)
+        return call
+
+    def _is_another(self, call: Call, call_id: str) -> bool:
+        return bool(call_id) and call.id in self.call_ids and call.id != call_id
+
+    def close(self) -> None:
+        final = _answer(self.final)
+        text = final or _answer(self.done_items) or "".join(self.done_texts)
+        if self.reply.streamed and not self.pieces:
+            self.mark_text(text)
+        if text:
+            if self.pieces and storable("".join(self.pieces)) != storable(text):
+                self.note("deltas_differ")
+            self.pieces = [text]
+        if refusal := _refusal(self.final) or _refusal(self.done_items):
+            self.refusals = [refusal]
+        if self.ended and self.pieces and not final:
+            self.note("final_output_empty")
+        if self.started and not self.ended:
+            self.note("no_end_event")
+
+    def usage(self, delivered: bool) -> Usage:
+        counts = usage.merge(self.usages, usage.OPENAI, self.note)
+        return usage.openai(counts, delivered, self.note)
+
+
+def _messages(items: list[Json]) -> list[Json]:
+    return [
+        i for i in items if i.get("type") in (None, "message") and i.get("phase") != "commentary"
+    ]
+
+
+def _answer(items: list[Json]) -> str:
+    return "".join(text_of(item.get("content")) for item in _messages(items))
+
+
+def _refusal(items: list[Json]) -> str:
+    parts = (part for item in _messages(items) for part in objects(item.get("content")))
+    return "".join(string(part.get("refusal")) for part in parts)

@@ -1,0 +1,49 @@
+"""What models and gateways leave in the answer's text."""
+
+import re
+from typing import Any
+
+from relay_assay.wire.values import objects, string
+
+_THINK_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+_INLINE_CODE = re.compile(r"`[^`\n]*`")
+_TOOL_MARKUP = re.compile(
+    r"<(?:\w{1,20}:)?(?:tool_calls?|tool_use|tool_code|function_calls?)[ >]"
+    r"|<(?:\w{1,20}:)?invoke name=|<function=|\[TOOL_CALLS\]|\bto=functions\."
+    r"|<[|｜](?:tool[_▁]call|python_tag|DSML)"
+)
+_TEXT_PARTS = (None, "text", "output_text")
+
+
+def text_of(content: Any) -> str:
+    """A string, or the top-level text parts of a list."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    parts = content if isinstance(content, list) else objects(content)
+    return "".join(
+        string(part.get("text"))
+        if isinstance(part, dict) and part.get("type") in _TEXT_PARTS
+        else string(part)
+        for part in parts
+    )
+
+
+def without_thinking(text: str) -> str:
+    first, *rest = _THINK_TAG.split(text)
+    if not rest:
+        return text
+    kept, thinking = [first], False
+    for slash, following in zip(rest[::2], rest[1::2], strict=True):
+        if slash and not thinking:
+            # The chat template held the opening tag, so all of this was thought.
+            kept.clear()
+        thinking = not slash
+        if not thinking:
+            kept.append(following)
+    return "".join(kept).strip()
+
+
+def has_tool_markup(text: str) -> bool:
+    """Markup quoted as code is prose."""
+    outside_fences = "\n".join(text.split("```")[::2])
+    return _TOOL_MARKUP.search(_INLINE_CODE.sub(" ", outside_fences)) is not None

@@ -1,0 +1,150 @@
+"""Token counts: merged over a stream, then put on one footing for every protocol."""
+
+from collections.abc import Callable, Mapping
+
+from relay_assay.wire.types import Usage
+from relay_assay.wire.values import Json, count, dig
+
+Counts = dict[str, int]
+# For each count, the dotted paths where it may stand. The first positive one is taken, because
+# gateways fill the names of other protocols with zeros.
+Paths = Mapping[str, tuple[str, ...]]
+Note = Callable[[str], None]
+
+
+def _details(side: str, *names: str) -> tuple[str, ...]:
+    parents = ("prompt", "input") if side == "input" else ("completion", "output")
+    return tuple(f"{parent}_tokens_details.{name}" for parent in parents for name in names)
+
+
+OPENAI: Paths = {
+    "input": ("prompt_tokens", "input_tokens"),
+    "output": ("completion_tokens", "output_tokens"),
+    "total": ("total_tokens",),
+    "cache_read": (
+        *_details("input", "cached_tokens"),
+        "prompt_cache_hit_tokens",
+        "cache_read_input_tokens",
+        "cached_tokens",
+    ),
+    "cache_write": (
+        *_details("input", "cache_write_tokens", "cache_creation_tokens", "cached_creation_tokens"),
+        "cache_creation_input_tokens",
+    ),
+    "cache_write_long": _details("input", "cache_write_tokens_details.ttl_12h_tokens"),
+    "reasoning": (*_details("output", "reasoning_tokens"), "reasoning_tokens"),
+}
+ANTHROPIC: Paths = {
+    "input": ("input_tokens",),
+    "output": ("output_tokens",),
+    "cache_read": ("cache_read_input_tokens",),
+    "cache_write": ("cache_creation_input_tokens",),
+    "cache_write_short": ("cache_creation.ephemeral_5m_input_tokens",),
+    "cache_write_long": ("cache_creation.ephemeral_1h_input_tokens",),
+    "reasoning": ("output_tokens_details.thinking_tokens",),
+}
+GEMINI: Paths = {
+    "input": ("promptTokenCount",),
+    "tool_input": ("toolUsePromptTokenCount",),
+    "output": ("candidatesTokenCount",),
+    "total": ("totalTokenCount",),
+    "cache_read": ("cachedContentTokenCount",),
+    "reasoning": ("thoughtsTokenCount",),
+}
+
+
+def merge(usages: list[Json], paths: Paths, note: Note) -> Counts:
+    """Counts are running totals, never summed: a later positive one wins."""
+    merged: Counts = {}
+    for usage in usages:
+        counts = _counts(usage, paths, note)
+        if counts.get("input") == 0 and (counts.get("cache_read") or counts.get("cache_write")):
+            merged["input"] = 0
+        merged |= {name: n for name, n in counts.items() if n or name not in merged}
+    return merged
+
+
+def _counts(usage: Json, paths: Paths, note: Note) -> Counts:
+    counts: Counts = {}
+    for name, places in paths.items():
+        for place in places:
+            raw = dig(usage, *place.split(".")) if "." in place else usage.get(place)
+            if raw is None:
+                continue
+            value = count(raw)
+            if value is None:
+                note("count_invalid")
+                continue
+            if not isinstance(raw, int):
+                note("count_coerced")
+            counts[name] = value
+            if value:
+                break
+    return counts
+
+
+def openai(counts: Counts, delivered: bool, note: Note) -> Usage:
+    whole_input = _with_stray_cache(counts, note)
+    output, reasoning = counts.get("output"), counts.get("reasoning")
+    if output is not None and reasoning:
+        sums = {n + output + reasoning for n in (counts.get("input"), whole_input) if n is not None}
+        if reasoning > output or counts.get("total") in sums:
+            note("reasoning_outside_output")
+            output += reasoning
+    return _usage(counts, whole_input, output, delivered, note)
+
+
+def anthropic(counts: Counts, delivered: bool, note: Note) -> Usage:
+    split = counts.get("cache_write_short", 0) + counts.get("cache_write_long", 0)
+    if split and not counts.get("cache_write"):
+        counts = counts | {"cache_write": split}
+    if "input" in counts:
+        cache = counts.get("cache_read", 0) + counts.get("cache_write", 0)
+        counts = counts | {"input": counts["input"] + cache}
+    return openai(counts, delivered, note)
+
+
+def gemini(counts: Counts, delivered: bool, note: Note) -> Usage:
+    whole_input = _with_stray_cache(counts, note)
+    if whole_input:
+        whole_input += counts.get("tool_input", 0)
+    visible, thoughts = counts.get("output", 0), counts.get("reasoning", 0)
+    output: int | None = visible + thoughts
+    if delivered and not visible:
+        # Gemini leaves out a count of zero, but the answer's tokens cannot be zero.
+        output = None
+    elif 0 < thoughts <= visible and counts.get("total") == (whole_input or 0) + visible:
+        note("reasoning_inside_output")
+        output = visible
+    return _usage(counts, whole_input, output, delivered, note)
+
+
+def _with_stray_cache(counts: Counts, note: Note) -> int | None:
+    """The input, where it is meant to include the cache. A part cannot exceed its whole."""
+    prompt = counts.get("input")
+    read, write = counts.get("cache_read", 0), counts.get("cache_write", 0)
+    if prompt is not None and max(read, write) > prompt:
+        note("cache_outside_input")
+        return prompt + read + write
+    return prompt
+
+
+def _usage(
+    counts: Counts, whole_input: int | None, output: int | None, delivered: bool, note: Note
+) -> Usage:
+    # No prompt and no answer is free: such a zero means "not reported".
+    if not whole_input and not output:
+        return Usage()
+    if delivered and not output:
+        output = None
+    total = counts.get("total")
+    if total and whole_input and output is not None and total > whole_input + output:
+        note("total_exceeds_parts")
+    return Usage(
+        input=whole_input or None,
+        output=output,
+        cache_read=counts.get("cache_read"),
+        cache_write=counts.get("cache_write"),
+        cache_write_long=counts.get("cache_write_long"),
+        reasoning=counts.get("reasoning"),
+    )

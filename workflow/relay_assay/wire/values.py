@@ -1,0 +1,100 @@
+"""JSON from a relay, in which any value can have any type."""
+
+import json
+import math
+from typing import Any
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 64
+# Far above any real count, and low enough that a study's sum of counts fits int64.
+MAX_COUNT = 10**12
+
+# NaN and Infinity are no JSON: kept as strings, they can be written out again.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=str)
+
+
+class TooDeep(Exception):
+    pass
+
+
+def load(data: bytes) -> Any:
+    """Raises ValueError if this is no JSON, and TooDeep past MAX_DEPTH."""
+    try:
+        value = _DECODER.decode(data.decode("utf-8-sig", "replace"))
+    except RecursionError:
+        raise TooDeep from None
+    if data.count(b"{") + data.count(b"[") > MAX_DEPTH:
+        level = [value]
+        for _ in range(MAX_DEPTH):
+            level = [child for parent in level for child in _children(parent)]
+        if any(isinstance(child, dict | list) for child in level):
+            raise TooDeep
+    return value
+
+
+def _children(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
+
+
+def dig(value: Any, *path: str) -> Any:
+    for name in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(name)
+    return value
+
+
+def obj(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Any) -> list[Json]:
+    """The objects in a list. A lone object is taken as a list of one."""
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, dict)]
+
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def number(value: Any) -> float | None:
+    """A finite number, also from a string."""
+    if value is None or isinstance(value, bool | dict | list):
+        return None
+    try:
+        result = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return result if math.isfinite(result) else None
+
+
+def count(value: Any) -> int | None:
+    result = number(value)
+    if result is None or not result.is_integer() or not 0 <= result <= MAX_COUNT:
+        return None
+    return int(result)
+
+
+def filled(value: Any) -> bool:
+    """Whether it holds anything: gateways written in Go send unset objects with blank fields."""
+    if isinstance(value, dict | list):
+        return any(filled(child) for child in _children(value))
+    return bool(value)
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and any other value as JSON."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def storable(text: str) -> str:
+    """Joins surrogate halves that came in separate deltas, and replaces lone ones."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
