@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from wire.samples import PROTOCOLS, read, sample, tokens
+
+PAGE = b"<html><body>Account overloaded: insufficient balance</body></html>"
+OVER = "You exceeded your current quota, please check your plan and billing details."
+
+
+def error(message="No.", **fields):
+    return {"error": {"message": message, **fields}}
+
+
+def exhausted(quota_id):
+    details = [{"violations": [{"quotaId": quota_id}]}, {"retryDelay": "7.5s"}]
+    return error(OVER, code=429, status="RESOURCE_EXHAUSTED", details=details)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (302, b"", "setup"),
+        (400, error("Unsupported parameter: 'temperature'"), "invalid"),
+        (400, error("max_tokens is above this model's rate limit"), "invalid"),
+        (400, error("Your credit balance is too low to access the API."), "quota"),
+        (400, error("You have reached your specified API usage limits."), "quota"),
+        (400, error("Budget has been exceeded!", type="budget_exceeded"), "quota"),
+        (400, error("API key not valid.", status="INVALID_ARGUMENT"), "auth"),
+        (400, error("Invalid model name passed in model=x"), "not_found"),
+        (401, error("无效的令牌"), "auth"),
+        (401, error("该令牌额度已用尽"), "quota"),
+        (401, b"", "auth"),
+        (402, error(type="billing_error"), "quota"),
+        (403, error("用户额度不足"), "quota"),
+        (403, error("user quota is not enough"), "quota"),
+        (403, error(code="insufficient_user_quota"), "quota"),
+        (403, error("该令牌无权使用模型"), "auth"),
+        (403, error("Your API key has been disabled"), "auth"),
+        (403, error("Country, region, or territory not supported"), "blocked"),
+        (403, PAGE, "blocked"),
+        (404, PAGE, "not_found"),
+        (408, b"", "timeout"),
+        (422, {"detail": [{"loc": ["body"], "msg": "field required"}]}, "invalid"),
+        (429, b"", "rate_limit"),
+        (429, error("当前分组上游负载已饱和，请稍后再试"), "rate_limit"),
+        (429, error(OVER), "quota"),
+        (429, error(type="insufficient_quota"), "quota"),
+        (429, error(code="credit_balance_exhausted"), "quota"),
+        (429, error(code="project_spend_limit_exceeded"), "quota"),
+        (429, error(code="organization_usage_limit_exceeded"), "quota"),
+        (429, error(details={"error_code": "enforced_spend_limit_reached"}), "quota"),
+        (429, exhausted("RequestsPerMinute"), "rate_limit"),
+        (429, json.dumps([exhausted("RequestsPerDayPerProject")]).encode(), "quota"),
+        (451, b"", "blocked"),
+        (500, error("upstream: invalid api key"), "server"),
+        (502, error("upstream overloaded"), "server"),
+        (503, b"Service Unavailable", "server"),
+        (503, PAGE, "server"),
+        (503, error(code="server_is_overloaded"), "overloaded"),
+        (503, error("当前分组 default 下对于模型 x 无可用渠道"), "not_found"),
+        (504, error("rate limit"), "server"),
+        (529, b"", "overloaded"),
+    ],
+)
+def test_kinds(status, body, kind):
+    for protocol in PROTOCOLS:
+        reply = read(protocol, body, status)
+        assert (reply.outcome, reply.failure.kind) == ("error", kind)
+        assert reply.failure.message
+        assert not reply.failure.inside_success
+
+
+NOON = "Fri, 25 Dec 2026 12:00:00 GMT"
+
+
+@pytest.mark.parametrize(
+    ("headers", "wait"),
+    [
+        ({"retry-after-ms": "250", "retry-after": "1"}, 0.25),
+        ({"retry-after": "3"}, 3),
+        ({"retry-after": "Fri, 25 Dec 2026 12:01:30 GMT", "date": NOON}, 90),
+        ({"retry-after": "Fri, 25 Dec 2026 11:00:00 GMT", "date": NOON}, 0),
+        ({"retry-after": NOON}, None),
+        ({"retry-after": "Fri, 25 Dec 99999999999 12:00:00 GMT", "date": NOON}, None),
+        *(({"retry-after": bad}, None) for bad in ("-1", "inf", "nan", "soon", "")),
+    ],
+)
+def test_retry_after(headers, wait):
+    assert read("chat", error(), 429, headers).failure.retry_after == wait
+
+
+def test_geminis_retry_delay():
+    assert read("gemini", exhausted("PerMinute"), 429).failure.retry_after == 7.5
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_rejection_that_holds_an_answer_may_have_been_billed(protocol):
+    reply = read(protocol, sample(protocol, False), 429)
+    assert (reply.failure.inside_success, tokens(reply)) == (True, (30, 2))
+
+
+def test_a_long_message_is_never_cut_inside_a_key():
+    key = "sk-test-0000abcd"
+    for padding in range(960, 1010):
+        for body in (error(f"{'.,' * 600:.{padding}} {key} more"), b"," * padding + key.encode()):
+            message = read("chat", body, 401).failure.message
+            assert len(message) <= 1001
+            assert key in message or "sk" not in message
