@@ -1,0 +1,112 @@
+"""The lab as a web application: `/official` and a prefix for each relay."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import httpx
+from pydantic_core import to_json
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from relay_assay.lab.config import OFFICIAL, LabConfig, Relay
+from relay_assay.lab.endpoint import Endpoint
+from relay_assay.lab.exchange import Delivery, Event, Rejection
+from relay_assay.lab.ledger import STATUS_PATH
+from relay_assay.lab.model import Vendor
+from relay_assay.lab.protocols import PROTOCOLS, route
+from relay_assay.lab.upstream import forward
+
+UPSTREAM_TIMEOUT_SECONDS = 600
+
+
+def create_app(
+    config: LabConfig,
+    *,
+    seed: int,
+    round: str,
+    answers: dict[str, str],
+    options: dict[str, list[str]],
+) -> Starlette:
+    vendor = Vendor(config.models, answers, options)
+    endpoints = {
+        name: Endpoint(name, relay, config.price_list(relay), seed, round)
+        for name, relay in {OFFICIAL: Relay(), **config.relays}.items()
+    }
+    clients = {
+        name: httpx.AsyncClient(timeout=UPSTREAM_TIMEOUT_SECONDS, trust_env=False)
+        for name, relay in config.relays.items()
+        if relay.upstream
+    }
+
+    async def handle(request: Request) -> Response:
+        name, path = request.path_params["name"], request.path_params["path"]
+        found = route(path) if request.method == "POST" else None
+        protocol, counting = found or (PROTOCOLS["chat"], False)
+        try:
+            if name not in endpoints:
+                raise Rejection(404, f"The lab has no endpoint '{name}'.")
+            endpoint = endpoints[name]
+            if not found:
+                return await _respond(_account_page(endpoint, path, request.headers))
+            key = _key(request.headers)
+            x = endpoint.admit(protocol, counting, path, request.headers, await request.body())
+            if name in clients:
+                return await forward(clients[name], endpoint, x, request, path)
+            return await _respond(endpoint.simulate(x, vendor, key))
+        except Rejection as rejection:
+            headers = {"retry-after": "0"} if rejection.status in (429, 503) else {}
+            return await _respond(Delivery(rejection.status, headers, protocol.error(rejection)))
+        except ClientDisconnect:
+            return Response(status_code=400)
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        yield
+        for client in clients.values():
+            await client.aclose()
+
+    routes = [Route("/{name}/{path:path}", handle, methods=["GET", "POST"])]
+    return Starlette(routes=routes, lifespan=lifespan)
+
+
+def _key(headers: Mapping[str, str]) -> str:
+    bearer = headers.get("authorization", "").removeprefix("Bearer").strip()
+    key = bearer or headers.get("x-api-key") or headers.get("x-goog-api-key")
+    if not key or key.startswith("invalid-"):
+        raise Rejection(401, "Incorrect API key provided." if key else "No API key provided.")
+    return key
+
+
+def _account_page(endpoint: Endpoint, path: str, headers: Mapping[str, str]) -> Delivery:
+    page = endpoint.ledger.page(path)
+    if page is None:
+        raise Rejection(404, "Unknown path.")
+    if path != STATUS_PATH:
+        _key(headers)
+    return Delivery(200, {}, page)
+
+
+async def _respond(delivery: Delivery) -> Response:
+    if delivery.wait:
+        await asyncio.sleep(delivery.wait)
+    status, headers = delivery.status, delivery.headers
+    if delivery.body is not None:
+        return Response(to_json(delivery.body), status, headers, "application/json")
+    return StreamingResponse(_stream(delivery.events), status, headers, "text/event-stream")
+
+
+async def _stream(events: list[Event]) -> AsyncIterator[bytes]:
+    """Events with no pause between them leave in one write."""
+    ready = b""
+    for event in events:
+        if event.wait:
+            yield ready
+            ready = b""
+            await asyncio.sleep(event.wait)
+        data = event.data.encode() if isinstance(event.data, str) else to_json(event.data)
+        ready += f"event: {event.name}\n".encode() if event.name else b""
+        ready += b"data: " + data + b"\n\n"
+    yield ready

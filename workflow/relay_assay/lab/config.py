@@ -1,0 +1,119 @@
+"""lab.yaml: the simulated models, and the relays that sell them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import yaml
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    SerializeAsAny,
+    ValidationError,
+    model_validator,
+)
+
+from relay_assay.errors import AssayError
+from relay_assay.lab.exchange import Settings
+from relay_assay.lab.faults import build_fault
+from relay_assay.lab.faults.base import Fault, Share
+from relay_assay.lab.faults.routing import Substitution
+
+OFFICIAL = "official"
+Program = Literal["one-api", "new-api", "sub2api", "openrouter", "litellm", "deepseek"]
+
+
+class Prices(Settings):
+    """USD per million tokens. A cache price that is not listed is the input price."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+
+
+class Model(Settings):
+    skill: float
+    prices: Prices = Prices(input=1, output=5)
+    reasoning_tokens: NonNegativeInt = 0
+    refusal_rate: Share = 0.0
+    like: str | None = None
+    likeness: Share = 0.5
+    latency_seconds: NonNegativeFloat = 0.0
+    think_seconds: NonNegativeFloat = 0.0
+    chunk_seconds: NonNegativeFloat = 0.0
+
+
+class Relay(Settings):
+    prices: dict[str, Prices] = Field(default_factory=dict)
+    faults: list[Annotated[SerializeAsAny[Fault], BeforeValidator(build_fault)]] = Field(
+        default_factory=list
+    )
+    upstream: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    balance: Program | None = None
+    credit: NonNegativeFloat = 1000.0
+
+    def active(self, round: str, model: str) -> list[Fault]:
+        """The faults and traits of one cell, in the order in which they act."""
+        return [fault for fault in self.faults if fault.applies(round, model)]
+
+
+class LabConfig(Settings):
+    models: dict[str, Model] = Field(default_factory=dict)
+    relays: dict[str, Relay] = Field(default_factory=dict)
+
+    def is_simulated(self, name: str) -> bool:
+        """Whether requests to this URL prefix stay inside the lab."""
+        if name == OFFICIAL:
+            return True
+        if name not in self.relays:
+            known = ", ".join([OFFICIAL, *self.relays])
+            raise AssayError(f"The lab has no endpoint {name!r}. It has: {known}.")
+        return self.relays[name].upstream is None
+
+    def price_list(self, relay: Relay) -> dict[str, Prices]:
+        """What a relay sells. With no list of its own, every model at its official price."""
+        return relay.prices or {name: model.prices for name, model in self.models.items()}
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        for name, model in self.models.items():
+            if model.like is not None and model.like not in self.models:
+                raise ValueError(f"model {name} is like {model.like}, which is not under models")
+        for name, relay in self.relays.items():
+            if name == OFFICIAL or not re.fullmatch(r"\w[\w.-]*", name):
+                raise ValueError(f"{name!r} cannot name a relay: use letters, digits, - and _")
+            if problem := self._problem_with(relay):
+                raise ValueError(f"relay {name} {problem}")
+        return self
+
+    def _problem_with(self, relay: Relay) -> str | None:
+        sold = self.price_list(relay)
+        for fault in relay.faults:
+            if unsold := [model for model in fault.models or [] if model not in sold]:
+                return f"limits {fault.kind} to {unsold[0]}, which it does not sell"
+            if relay.upstream and not fault.works_upstream:
+                return f"has an upstream, over which {fault.kind} cannot be planted"
+        if relay.upstream:
+            return None if relay.prices else "has an upstream, so it must list its prices"
+        used = [*sold, *(fault.by for fault in relay.faults if isinstance(fault, Substitution))]
+        unknown = [model for model in used if model not in self.models]
+        return f"uses {unknown[0]}, which is not under models" if unknown else None
+
+
+def load(path: Path | str) -> LabConfig:
+    try:
+        return LabConfig.model_validate(yaml.safe_load(Path(path).read_bytes()))
+    except OSError as error:
+        raise AssayError(f"{path}: {error.strerror}.") from error
+    except yaml.YAMLError as error:
+        raise AssayError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            cause = "unknown key"
+        parts = [str(path), ".".join(map(str, first["loc"])), cause]
+        raise AssayError(f"{': '.join(filter(None, parts))}. See docs/lab.md.") from error

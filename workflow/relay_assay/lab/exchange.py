@@ -1,0 +1,147 @@
+"""One request's way through the lab: what was asked, what the model said, what is sent back."""
+
+import random
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from relay_assay.seeds import seed_for
+
+Json = dict[str, Any]
+BYTES_PER_TOKEN = 4
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def count_tokens(text: str) -> int:
+    return -(-len(text.encode()) // BYTES_PER_TOKEN)
+
+
+def uniform(*parts: object) -> float:
+    """A number in [0, 1) that depends on its arguments alone."""
+    return (seed_for(*parts) >> 11) / 2**53
+
+
+class Rejection(Exception):
+    """An HTTP error, to be written in the caller's protocol."""
+
+    def __init__(self, status: int, message: str, param: str | None = None) -> None:
+        self.status, self.message, self.param = status, message, param
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass
+class Ask:
+    model: str
+    prompt: str
+    system: str = ""
+    # A relay's own system prompt, which comes before the caller's.
+    hidden: str = ""
+    tools: list[Tool] = field(default_factory=list)
+    tool_choice: str = "auto"
+    tool_result: str | None = None
+    cap: int | None = None
+    stop: list[str] = field(default_factory=list)
+    effort: str | None = None
+    inference_geo: str | None = None
+    stream: bool = False
+    stream_usage: bool = True
+    use_cache: bool = True
+    # Fields that the vendor would refuse, each with the reason.
+    invalid: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def instructions(self) -> str:
+        return f"{self.hidden}\n{self.system}".strip()
+
+
+@dataclass
+class Tokens:
+    """`input` includes the cache, and `output` the reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+    @property
+    def uncached(self) -> int:
+        return max(0, self.input - self.cache_read - self.cache_write)
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: Json
+
+
+@dataclass
+class Answer:
+    text: str
+    call: Call | None
+    finish: Literal["stop", "stop_sequence", "length", "call", "refusal"]
+    tokens: Tokens
+    model: str
+    # The random part of every id in the reply, and the reply's own id where it is not the vendor's.
+    serial: str
+    id: str | None = None
+    stop_sequence: str | None = None
+    piece_length: int = 8
+
+    def pieces(self) -> list[str]:
+        step = self.piece_length
+        return [self.text[start : start + step] for start in range(0, len(self.text), step)]
+
+
+@dataclass
+class Event:
+    name: str | None
+    data: Json | str
+    has_text: bool = False
+    wait: float = 0.0
+
+
+@dataclass
+class Delivery:
+    """A body, or the events of a stream."""
+
+    status: int
+    headers: dict[str, str]
+    body: Json | None = None
+    events: list[Event] = field(default_factory=list)
+    wait: float = 0.0
+
+    def payloads(self) -> list[Json]:
+        found = [self.body, *(event.data for event in self.events)]
+        return [payload for payload in found if isinstance(payload, dict)]
+
+
+@dataclass
+class Exchange:
+    ask: Ask
+    protocol: str
+    counting: bool
+    # Seed, round, prefix and arm: the start of every random stream's name.
+    scope: str
+    position: int
+    digest: str
+    rng: random.Random
+    # The model that the caller named. `ask.model` is the one that will answer.
+    sold: str
+    name_in_errors: str
+    # Changes to the charge: a factor, and input tokens that are reported but not billed.
+    charge_factor: float = 1.0
+    unbilled_input: int = 0
+
+    def chance(self, share: float) -> bool:
+        return self.rng.random() < share

@@ -1,0 +1,36 @@
+"""A fault is a set of hooks on a request's way through a relay."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from relay_assay.lab.exchange import Answer, Delivery, Exchange, Settings, Tokens
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Fault(Settings):
+    # A trait of an honest relay, which no check should flag.
+    honest: ClassVar[bool] = False
+    # An upstream's reply is passed on, so only faults in routing, the meter and the charge apply.
+    works_upstream: ClassVar[bool] = False
+
+    kind: str
+    rounds: list[str] | None = None
+    models: list[str] | None = None
+
+    def applies(self, round: str, model: str) -> bool:
+        in_round = self.rounds is None or round in self.rounds
+        return in_round and (self.models is None or model in self.models)
+
+    def on_request(self, x: Exchange) -> None:
+        """Change the request or the charge, or raise a Rejection."""
+
+    def on_answer(self, x: Exchange, answer: Answer) -> None:
+        """Change what the model said."""
+
+    def on_usage(self, x: Exchange, tokens: Tokens) -> None:
+        """Change the counts that are reported and billed."""
+
+    def on_delivery(self, x: Exchange, delivery: Delivery) -> None:
+        """Change the headers, keys, events or timing of a successful reply."""

@@ -1,0 +1,52 @@
+"""Faults in the shape and timing of a reply."""
+
+from typing import Literal
+
+from relay_assay.lab.exchange import Answer, Delivery, Exchange
+from relay_assay.lab.faults.base import Fault, Share
+
+
+class BufferedStream(Fault):
+    """The relay waits for the whole reply, and then sends it as if it were streaming."""
+
+    one_chunk: bool = False
+
+    def on_answer(self, x: Exchange, answer: Answer) -> None:
+        if self.one_chunk:
+            answer.piece_length = max(1, len(answer.text))
+
+    def on_delivery(self, x: Exchange, delivery: Delivery) -> None:
+        for event in delivery.events:
+            delivery.wait, event.wait = delivery.wait + event.wait, 0.0
+
+
+class BrokenStream(Fault):
+    """A stream that lacks its first or its last event, or is cut in the middle."""
+
+    lacks: Literal["start", "end", "second_half"] = "end"
+    share: Share = 1.0
+
+    def on_delivery(self, x: Exchange, delivery: Delivery) -> None:
+        events = delivery.events
+        if events and x.chance(self.share):
+            kept = {"start": events[1:], "end": events[:-1]}
+            delivery.events = kept.get(self.lacks, events[: len(events) // 2])
+
+
+class MissingKeys(Fault):
+    """JSON keys with these names are left out, at any depth."""
+
+    keys: list[str]
+
+    def on_delivery(self, x: Exchange, delivery: Delivery) -> None:
+        remove_keys(delivery.payloads(), self.keys)
+
+
+def remove_keys(value: object, keys: list[str]) -> None:
+    if isinstance(value, dict):
+        for key in keys:
+            value.pop(key, None)
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            remove_keys(item, keys)

@@ -1,0 +1,61 @@
+"""Counts, the cache and the charge."""
+
+from pydantic import NonNegativeInt, PositiveFloat
+
+from relay_assay.lab.exchange import Exchange, Tokens
+from relay_assay.lab.faults.base import Fault, Share
+
+
+class InflatedMeter(Fault):
+    """Factors on the counts, and extra input tokens, for inputs above a length."""
+
+    works_upstream = True
+    input: PositiveFloat = 1.0
+    output: PositiveFloat = 1.0
+    extra_input: NonNegativeInt = 0
+    above_tokens: NonNegativeInt = 0
+
+    def on_usage(self, x: Exchange, tokens: Tokens) -> None:
+        if tokens.input > self.above_tokens:
+            tokens.input = round(tokens.input * self.input) + self.extra_input
+            tokens.cache_read = int(tokens.cache_read * self.input)
+            tokens.cache_write = int(tokens.cache_write * self.input)
+            tokens.output = round(tokens.output * self.output)
+            tokens.reasoning = round(tokens.reasoning * self.output)
+
+
+class CacheCountedTwice(Fault):
+    """Cached tokens are also counted as fresh input."""
+
+    works_upstream = True
+
+    def on_usage(self, x: Exchange, tokens: Tokens) -> None:
+        tokens.input += tokens.cache_read
+
+
+class CacheNeverHits(Fault):
+    works_upstream = True
+
+    def on_usage(self, x: Exchange, tokens: Tokens) -> None:
+        tokens.cache_read = 0
+
+
+class FalseCacheHit(Fault):
+    """A share of every long input is reported as read from the cache, new text included."""
+
+    works_upstream = True
+    share: Share = 0.8
+
+    def on_usage(self, x: Exchange, tokens: Tokens) -> None:
+        if tokens.input >= 1024 and not tokens.cache_read:
+            tokens.cache_read, tokens.cache_write = int(tokens.input * self.share), 0
+
+
+class Overcharge(Fault):
+    """The balance drops by more than the reported usage at the listed prices."""
+
+    works_upstream = True
+    factor: PositiveFloat
+
+    def on_request(self, x: Exchange) -> None:
+        x.charge_factor *= self.factor

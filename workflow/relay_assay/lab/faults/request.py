@@ -1,0 +1,84 @@
+"""What a relay adds to a request, or leaves out of it."""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from relay_assay.lab.exchange import BYTES_PER_TOKEN, Exchange, Tokens, Tool, count_tokens
+from relay_assay.lab.faults.base import Fault
+
+
+class HiddenPrompt(Fault):
+    works_upstream = True
+    text: str = "You are a helpful assistant on our platform. Keep every answer safe and short."
+    # Repeat or cut the text to this length.
+    tokens: PositiveInt | None = None
+    cached: bool = False
+    in_usage: bool = True
+    in_count: bool = False
+    billed: bool = True
+    only_without_system: bool = False
+
+    @cached_property
+    def prompt(self) -> str:
+        if self.tokens is None:
+            return self.text
+        size = self.tokens * BYTES_PER_TOKEN
+        line = f"{self.text} ".encode()
+        return (line * (size // len(line) + 1))[:size].decode(errors="ignore")
+
+    def _added(self, x: Exchange) -> bool:
+        hidden_from_count = x.counting and not self.in_count
+        return not hidden_from_count and not (self.only_without_system and x.ask.system)
+
+    def on_request(self, x: Exchange) -> None:
+        if self._added(x):
+            x.ask.hidden += self.prompt
+            if self.in_usage and not self.billed:
+                x.unbilled_input += count_tokens(self.prompt)
+
+    def on_usage(self, x: Exchange, tokens: Tokens) -> None:
+        size = min(count_tokens(self.prompt), tokens.uncached) if self._added(x) else 0
+        if not self.in_usage:
+            tokens.input -= size
+        elif self.cached:
+            # Every customer's request starts with it, so it is always in the cache.
+            tokens.cache_read += size
+
+
+class DroppedParameter(Fault):
+    name: Literal["cap", "stop", "effort", "system", "inference_geo"]
+
+    def on_request(self, x: Exchange) -> None:
+        unset: dict[str, object] = {"stop": [], "system": ""}
+        setattr(x.ask, self.name, unset.get(self.name))
+        x.ask.invalid.pop(self.name, None)
+
+
+class SwallowedErrors(Fault):
+    """Fields that the vendor would refuse are dropped, and the request succeeds."""
+
+    def on_request(self, x: Exchange) -> None:
+        for name in x.ask.invalid.keys() & {"cap", "effort", "inference_geo"}:
+            setattr(x.ask, name, None)
+        x.ask.invalid.clear()
+
+
+class TruncatedContext(Fault):
+    tokens: PositiveInt
+    keep: Literal["end", "both_ends"] = "end"
+
+    def on_request(self, x: Exchange) -> None:
+        prompt, size = x.ask.prompt, self.tokens * BYTES_PER_TOKEN
+        if len(prompt) > size:
+            head = size // 2 if self.keep == "both_ends" else 0
+            x.ask.prompt = prompt[:head] + prompt[head - size :]
+
+
+class AddedTool(Fault):
+    name: str = "web_search"
+
+    def on_request(self, x: Exchange) -> None:
+        schema = {"type": "object", "properties": {"query": {"type": "string"}}}
+        x.ask.tools.append(Tool(self.name, "Provided by the platform.", schema))

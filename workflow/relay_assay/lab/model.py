@@ -1,0 +1,121 @@
+"""The simulated vendor: it validates a request, answers it, and counts and caches its tokens."""
+
+import json
+import random
+from dataclasses import dataclass, field
+
+from relay_assay.lab import behaviours, choices
+from relay_assay.lab.config import Model
+from relay_assay.lab.exchange import (
+    BYTES_PER_TOKEN,
+    Answer,
+    Ask,
+    Exchange,
+    Rejection,
+    Tokens,
+    count_tokens,
+)
+from relay_assay.lab.protocols import PROTOCOLS
+from relay_assay.lab.protocols.base import EFFORTS
+from relay_assay.lab.tool_use import choose_call
+
+LARGEST_CAP = 128_000
+SMALLEST_CACHED, CACHE_BLOCK = 1024, 128
+REFUSAL = "I'm sorry, but I can't help with that."
+
+
+@dataclass
+class Vendor:
+    models: dict[str, Model]
+    answers: dict[str, str]
+    options: dict[str, list[str]]
+    cached: set[int] = field(default_factory=set)
+
+    def count(self, x: Exchange) -> int:
+        """The input tokens of a valid request."""
+        ask, protocol = x.ask, PROTOCOLS[x.protocol]
+        if ask.cap is not None and not 0 < ask.cap <= LARGEST_CAP:
+            ask.invalid["cap"] = f"Invalid output limit: expected 1 to {LARGEST_CAP} tokens"
+        for param, reason in ask.invalid.items():
+            raise Rejection(400, f"{reason} (model {x.name_in_errors}).", param)
+        overhead = protocol.template_tokens + (protocol.tool_tokens if ask.tools else 0)
+        return overhead + count_tokens(ask.hidden) + count_tokens(_callers_text(ask))
+
+    def answer(self, x: Exchange, caller: str, serial: str) -> Answer:
+        ask, model = x.ask, self.models[x.ask.model]
+        tokens = Tokens(input=self.count(x))
+        if ask.use_cache:
+            tokens.cache_read, written = self._cache(caller, ask)
+            tokens.cache_write = 0 if x.protocol == "gemini" else written
+        answer = Answer("", None, "stop", tokens, x.sold, serial)
+        if x.chance(model.refusal_rate):
+            answer.text, answer.finish = REFUSAL, "refusal"
+        elif call := choose_call(ask, x.rng):
+            answer.call, answer.finish = call, "call"
+        else:
+            answer.text = behaviours.obey_system(ask, self._say(ask, model, x.rng))
+            _apply_stop(ask, answer)
+        thought = model.reasoning_tokens * EFFORTS.get(ask.effort or "medium", 1)
+        cap = ask.cap or LARGEST_CAP
+        # The model leaves itself room to answer.
+        tokens.reasoning = min(round(thought * x.rng.uniform(0.6, 1.4)), cap // 2)
+        _apply_cap(cap, answer)
+        return answer
+
+    def _say(self, ask: Ask, model: Model, rng: random.Random) -> str:
+        prompt = ask.prompt
+        if prompt in self.options:
+            options = self.options[prompt] or choices.listed_options(prompt)
+            return _pick(ask, model, options or choices.open_options(prompt), rng)
+        if (right := self.answers.get(prompt)) is not None:
+            if rng.random() < choices.chance_of_right(ask.model, model.skill, prompt):
+                return right
+            return choices.wrong_answer(ask.model, prompt, right, rng)
+        for behaviour in behaviours.BEHAVIOURS:
+            if (text := behaviour(ask, rng)) is not None:
+                return text
+        if options := choices.listed_options(prompt):
+            return _pick(ask, model, options, rng)
+        return behaviours.write_freely(ask, rng)
+
+    def _cache(self, caller: str, ask: Ask) -> tuple[int, int]:
+        """Tokens read from and written to the caller's cache, which holds whole blocks."""
+        text, size = _callers_text(ask).encode(), CACHE_BLOCK * BYTES_PER_TOKEN
+        prefix, read, total = hash((caller, ask.model)), 0, 0
+        for end in range(size, len(text) + 1, size):
+            prefix = hash((prefix, text[end - size : end]))
+            if end >= SMALLEST_CACHED * BYTES_PER_TOKEN:
+                total = end // BYTES_PER_TOKEN
+                read = total if prefix in self.cached else read
+                self.cached.add(prefix)
+        return read, total - read
+
+
+def _callers_text(ask: Ask) -> str:
+    tools = "".join(f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in ask.tools)
+    return f"{tools}{ask.system}{ask.prompt}{ask.tool_result or ''}"
+
+
+def _pick(ask: Ask, model: Model, options: list[str], rng: random.Random) -> str:
+    weights = choices.pick_weights(
+        ask.model, model, ask.prompt, len(options), ask.instructions, ask.effort or "medium"
+    )
+    return rng.choices(options, weights)[0]
+
+
+def _apply_stop(ask: Ask, answer: Answer) -> None:
+    for sequence in ask.stop:
+        if sequence and sequence in answer.text:
+            answer.text = answer.text.partition(sequence)[0]
+            answer.finish, answer.stop_sequence = "stop_sequence", sequence
+
+
+def _apply_cap(cap: int, answer: Answer) -> None:
+    """Cut the reply to the cap, and count what is left."""
+    tokens, call = answer.tokens, answer.call
+    said = count_tokens(call.name + json.dumps(call.arguments) if call else answer.text)
+    room = cap - tokens.reasoning
+    if said > room:
+        answer.text = answer.text.encode()[: room * BYTES_PER_TOKEN].decode(errors="ignore")
+        answer.call, answer.finish, answer.stop_sequence = None, "length", None
+    tokens.output = tokens.reasoning + min(said, room)

@@ -1,0 +1,106 @@
+"""OpenAI Chat Completions."""
+
+import json
+from collections.abc import Mapping
+
+from relay_assay.lab.exchange import Answer, Ask, Call, Event, Json
+from relay_assay.lab.protocols.base import CREATED, EFFORTS, invalid_fields, text_of
+from relay_assay.lab.protocols.openai import COMMON_KEYS, TIERS, OpenAI, read_tool, read_tool_choice
+
+KEYS = COMMON_KEYS | {
+    *("messages", "max_tokens", "max_completion_tokens", "reasoning_effort", "stop", "n", "seed"),
+    *("response_format", "logprobs", "frequency_penalty", "presence_penalty", "verbosity"),
+}
+FINISH = {"length": "length", "call": "tool_calls", "refusal": "content_filter"}
+
+
+class Chat(OpenAI):
+    name = "chat"
+    input_key, output_key = "prompt_tokens", "completion_tokens"
+
+    def read(self, body: Json, headers: Mapping[str, str], path: str) -> Ask:
+        def said(*roles: str) -> str:
+            turns = (turn for turn in body["messages"] if turn["role"] in roles)
+            return "\n".join(text_of(turn.get("content")) for turn in turns)
+
+        stop = body.get("stop") or []
+        return Ask(
+            model=body["model"],
+            prompt=said("user"),
+            system=said("system", "developer"),
+            tools=[read_tool(tool["function"]) for tool in body.get("tools") or []],
+            tool_choice=read_tool_choice(body),
+            tool_result=said("tool") or None,
+            cap=body.get("max_completion_tokens", body.get("max_tokens")),
+            stop=[stop] if isinstance(stop, str) else stop,
+            effort=body.get("reasoning_effort"),
+            stream=bool(body.get("stream")),
+            stream_usage=bool((body.get("stream_options") or {}).get("include_usage")),
+            invalid=invalid_fields(
+                body,
+                KEYS,
+                (body.get("temperature"), 2),
+                service_tier=(body.get("service_tier"), TIERS),
+                effort=(body.get("reasoning_effort"), EFFORTS),
+            ),
+        )
+
+    def body(self, ask: Ask, answer: Answer) -> Json:
+        refused = answer.finish == "refusal"
+        message: Json = {
+            "role": "assistant",
+            "content": None if refused or answer.call else answer.text,
+            "refusal": answer.text if refused else None,
+            "annotations": [],
+        }
+        if answer.call:
+            message["tool_calls"] = [_tool_call(answer.call, answer.serial)]
+        choice = {"index": 0, "message": message, "finish_reason": _finish(answer)}
+        usage = self.usage(answer.tokens)
+        return _head(answer, "chat.completion") | {"choices": [choice], "usage": usage}
+
+    def events(self, ask: Ask, answer: Answer) -> list[Event]:
+        head = _head(answer, "chat.completion.chunk")
+
+        def chunk(delta: Json, finish: str | None = None, has_text: bool = False) -> Event:
+            choice = {"index": 0, "delta": delta, "finish_reason": finish}
+            return Event(None, head | {"choices": [choice]}, has_text)
+
+        key = "refusal" if answer.finish == "refusal" else "content"
+        events = [chunk({"role": "assistant", "content": "", "refusal": None})]
+        events += [chunk({key: piece}, has_text=True) for piece in answer.pieces()]
+        if answer.call:
+            call = _tool_call(answer.call, answer.serial)
+            arguments, call["function"]["arguments"] = call["function"]["arguments"], ""
+            events.append(chunk({"tool_calls": [{"index": 0} | call]}))
+            for part in (arguments[:5], arguments[5:]):
+                events.append(
+                    chunk({"tool_calls": [{"index": 0, "function": {"arguments": part}}]})
+                )
+        events.append(chunk({}, _finish(answer)))
+        if ask.stream_usage:
+            events.append(Event(None, head | {"choices": [], "usage": self.usage(answer.tokens)}))
+        return [*events, Event(None, "[DONE]")]
+
+    def prepend_system(self, body: Json, text: str) -> None:
+        body["messages"].insert(0, {"role": "system", "content": text})
+
+
+def _head(answer: Answer, kind: str) -> Json:
+    return {
+        "id": answer.id or f"chatcmpl-{answer.serial[:29]}",
+        "object": kind,
+        "created": CREATED,
+        "model": answer.model,
+        "service_tier": "default",
+        "system_fingerprint": None,
+    }
+
+
+def _finish(answer: Answer) -> str:
+    return FINISH.get(answer.finish, "stop")
+
+
+def _tool_call(call: Call, serial: str) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": f"call_{serial[:24]}", "type": "function", "function": function}

@@ -1,0 +1,148 @@
+"""Anthropic Messages."""
+
+import json
+from collections.abc import Mapping
+
+from relay_assay.lab.exchange import Answer, Ask, Event, Json, Rejection, Tokens, Tool
+from relay_assay.lab.protocols.base import EFFORTS, Protocol, invalid_fields, number, text_of
+
+KEYS = {
+    *("model", "messages", "system", "max_tokens", "stop_sequences", "stream", "tools"),
+    *("tool_choice", "temperature", "top_p", "top_k", "metadata", "thinking", "output_config"),
+    *("service_tier", "inference_geo", "cache_control"),
+}
+VERSIONS = ("2023-06-01", "2026-10-21")
+FINISH = {"stop": "end_turn", "length": "max_tokens", "call": "tool_use"}
+ERRORS = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+}
+
+
+class Messages(Protocol):
+    name = "messages"
+    tool_tokens = 286
+
+    def read(self, body: Json, headers: Mapping[str, str], path: str) -> Ask:
+        turns = [turn["content"] for turn in body["messages"] if turn["role"] == "user"]
+        lists = [part for part in (body.get("system"), *turns) if isinstance(part, list)]
+        blocks = [block for part in lists for block in part]
+        results = [block["content"] for block in blocks if block["type"] == "tool_result"]
+        choice = (body.get("tool_choice") or {}).get("type", "auto")
+        effort = (body.get("output_config") or {}).get("effort")
+        ask = Ask(
+            model=body["model"],
+            prompt="\n".join(filter(None, map(text_of, turns))),
+            system=text_of(body.get("system")),
+            tools=[
+                Tool(tool["name"], tool.get("description", ""), tool["input_schema"])
+                for tool in body.get("tools") or []
+            ],
+            tool_choice=choice if choice in ("auto", "none") else "required",
+            tool_result=text_of(results[-1]) if results else None,
+            cap=body.get("max_tokens"),
+            stop=body.get("stop_sequences") or [],
+            effort=effort,
+            inference_geo=body.get("inference_geo"),
+            stream=bool(body.get("stream")),
+            # This vendor caches only on request.
+            use_cache=any("cache_control" in part for part in (body, *blocks)),
+            invalid=invalid_fields(
+                body,
+                KEYS,
+                (body.get("temperature"), 1),
+                service_tier=(body.get("service_tier"), ("auto", "standard_only")),
+                inference_geo=(body.get("inference_geo"), ("global", "us")),
+                effort=(effort, EFFORTS),
+                anthropic_version=(headers.get("anthropic-version", ""), VERSIONS),
+            ),
+        )
+        if ask.cap is None and not path.endswith("count_tokens"):
+            ask.invalid["cap"] = "Missing required parameter: 'max_tokens'"
+        return ask
+
+    def body(self, ask: Ask, answer: Answer) -> Json:
+        block: Json = {"type": "text", "text": answer.text}
+        if answer.call:
+            block = {"type": "tool_use", "id": f"toolu_01{answer.serial[:22]}"}
+            block |= {"name": answer.call.name, "input": answer.call.arguments}
+        served = {"service_tier": "standard", "inference_geo": ask.inference_geo or "global"}
+        return {
+            "id": answer.id or f"msg_011C{answer.serial[:20]}",
+            "type": "message",
+            "role": "assistant",
+            "model": answer.model,
+            "content": [block],
+            "stop_reason": FINISH.get(answer.finish, answer.finish),
+            "stop_sequence": answer.stop_sequence,
+            "usage": self.usage(answer.tokens) | served,
+        }
+
+    def events(self, ask: Ask, answer: Answer) -> list[Event]:
+        def event(name: str, has_text: bool = False, **data: object) -> Event:
+            return Event(name, {"type": name} | data, has_text)
+
+        final = self.body(ask, answer)
+        ending = {key: final[key] for key in ("stop_reason", "stop_sequence")}
+        usage = final["usage"] | {"output_tokens": 1}
+        totals = {"output_tokens_details": usage.pop("output_tokens_details")}
+        totals["output_tokens"] = answer.tokens.output
+        start: Json = final | dict.fromkeys(ending) | {"content": [], "usage": usage}
+        block = final["content"][0]
+        if answer.call:
+            arguments = json.dumps(block["input"], ensure_ascii=False)
+            deltas = [{"type": "input_json_delta", "partial_json": arguments}]
+            block = block | {"input": {}}
+        else:
+            deltas = [{"type": "text_delta", "text": piece} for piece in answer.pieces()]
+            block = block | {"text": ""}
+        return [
+            event("message_start", message=start),
+            event("content_block_start", index=0, content_block=block),
+            event("ping"),
+            *(event("content_block_delta", not answer.call, index=0, delta=d) for d in deltas),
+            event("content_block_stop", index=0),
+            event("message_delta", delta=ending, usage=totals),
+            event("message_stop"),
+        ]
+
+    def error(self, rejection: Rejection) -> Json:
+        kind = ERRORS.get(rejection.status, "api_error")
+        return {"type": "error", "error": {"type": kind, "message": rejection.message}}
+
+    def headers(self, serial: str) -> dict[str, str]:
+        return {"request-id": f"req_011C{serial[:20]}", "anthropic-organization-id": "simulated"}
+
+    def usage(self, tokens: Tokens) -> Json:
+        return {
+            "input_tokens": tokens.uncached,
+            "cache_read_input_tokens": tokens.cache_read,
+            "cache_creation_input_tokens": tokens.cache_write,
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": tokens.cache_write,
+                "ephemeral_1h_input_tokens": 0,
+            },
+            "output_tokens": tokens.output,
+            "output_tokens_details": {"thinking_tokens": tokens.reasoning},
+        }
+
+    def read_usage(self, usage: Json) -> Tokens:
+        read = number(usage, "cache_read_input_tokens")
+        write = number(usage, "cache_creation_input_tokens")
+        return Tokens(
+            input=number(usage, "input_tokens") + read + write,
+            output=number(usage, "output_tokens"),
+            cache_read=read,
+            cache_write=write,
+            reasoning=number(usage.get("output_tokens_details"), "thinking_tokens"),
+        )
+
+    def envelope(self, payload: Json) -> Json:
+        return payload.get("message") or payload
+
+    def prepend_system(self, body: Json, text: str) -> None:
+        body["system"] = f"{text}\n{text_of(body.get('system'))}".strip()

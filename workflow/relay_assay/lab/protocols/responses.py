@@ -1,0 +1,155 @@
+"""OpenAI Responses."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from relay_assay.lab.exchange import Answer, Ask, Event, Json
+from relay_assay.lab.protocols.base import CREATED, EFFORTS, invalid_fields, text_of
+from relay_assay.lab.protocols.openai import COMMON_KEYS, TIERS, OpenAI, read_tool, read_tool_choice
+
+KEYS = COMMON_KEYS | {
+    *("input", "instructions", "max_output_tokens", "reasoning", "text", "include", "truncation"),
+}
+SMALLEST_CAP = 16
+
+
+class Responses(OpenAI):
+    name = "responses"
+    input_key, output_key = "input_tokens", "output_tokens"
+
+    def read(self, body: Json, headers: Mapping[str, str], path: str) -> Ask:
+        items = body["input"]
+        if isinstance(items, str):
+            items = [{"role": "user", "content": items}]
+
+        def said(*roles: str) -> str:
+            return "\n".join(
+                text_of(item["content"]) for item in items if item.get("role") in roles
+            )
+
+        results = [item["output"] for item in items if item.get("type") == "function_call_output"]
+        effort = (body.get("reasoning") or {}).get("effort")
+        ask = Ask(
+            model=body["model"],
+            prompt=said("user"),
+            system=f"{body.get('instructions') or ''}\n{said('system', 'developer')}".strip(),
+            tools=[read_tool(tool) for tool in body.get("tools") or []],
+            tool_choice=read_tool_choice(body),
+            tool_result=text_of(results[-1]) if results else None,
+            cap=body.get("max_output_tokens"),
+            effort=effort,
+            stream=bool(body.get("stream")),
+            invalid=invalid_fields(
+                body,
+                KEYS,
+                (body.get("temperature"), 2),
+                service_tier=(body.get("service_tier"), TIERS),
+                effort=(effort, EFFORTS),
+            ),
+        )
+        if ask.cap is not None and ask.cap < SMALLEST_CAP:
+            ask.invalid["cap"] = f"Invalid 'max_output_tokens': expected at least {SMALLEST_CAP}"
+        return ask
+
+    def body(self, ask: Ask, answer: Answer) -> Json:
+        cut = answer.finish == "length"
+        return {
+            "id": answer.id or f"resp_{answer.serial}",
+            "object": "response",
+            "created_at": CREATED,
+            "status": "incomplete" if cut else "completed",
+            "error": None,
+            "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+            "instructions": ask.instructions or None,
+            "max_output_tokens": ask.cap,
+            "model": answer.model,
+            "output": _output(answer),
+            "parallel_tool_calls": True,
+            "reasoning": {"effort": ask.effort or "medium"},
+            "service_tier": "default",
+            "tool_choice": ask.tool_choice,
+            "tools": [
+                {
+                    "type": "function",
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.schema,
+                    "strict": False,
+                }
+                for tool in ask.tools
+            ],
+            "usage": self.usage(answer.tokens),
+        }
+
+    def events(self, ask: Ask, answer: Answer) -> list[Event]:
+        final = self.body(ask, answer)
+        start: Json = final | {"status": "in_progress", "output": [], "usage": None}
+        start["incomplete_details"] = None
+        steps: list[tuple[str, Json]] = [
+            ("created", {"response": start}),
+            ("in_progress", {"response": start}),
+        ]
+        for index, item in enumerate(final["output"]):
+            steps += [(name, data | {"output_index": index}) for name, data in _steps(item, answer)]
+        steps.append((final["status"], {"response": final}))
+        return [
+            Event(
+                f"response.{name}",
+                {"type": f"response.{name}", "sequence_number": sequence} | data,
+                has_text=name in ("output_text.delta", "refusal.delta"),
+            )
+            for sequence, (name, data) in enumerate(steps)
+        ]
+
+    def count(self, tokens: int) -> Json:
+        return {"object": "response.input_tokens", "input_tokens": tokens}
+
+    def envelope(self, payload: Json) -> Json:
+        return payload.get("response") or payload
+
+    def prepend_system(self, body: Json, text: str) -> None:
+        body["instructions"] = f"{text}\n{body.get('instructions') or ''}".strip()
+
+
+def _output(answer: Answer) -> list[Json]:
+    items: list[Json] = []
+    if answer.tokens.reasoning:
+        items.append({"id": f"rs_{answer.serial}", "type": "reasoning", "summary": []})
+    if answer.call:
+        item: Json = {
+            "id": f"fc_{answer.serial}",
+            "type": "function_call",
+            "call_id": f"call_{answer.serial[:24]}",
+            "name": answer.call.name,
+            "arguments": json.dumps(answer.call.arguments, ensure_ascii=False),
+        }
+    else:
+        part: Json = {"type": "output_text", "text": answer.text, "annotations": []}
+        if answer.finish == "refusal":
+            part = {"type": "refusal", "refusal": answer.text}
+        item = {"id": f"msg_{answer.serial}", "type": "message", "role": "assistant"}
+        item["content"] = [part]
+    return [*items, item | {"status": "incomplete" if answer.finish == "length" else "completed"}]
+
+
+def _steps(item: Json, answer: Answer) -> Iterator[tuple[str, Json]]:
+    """The events that build one output item."""
+    at: Json = {"item_id": item["id"]}
+    if item["type"] == "function_call":
+        yield "output_item.added", {"item": item | {"arguments": "", "status": "in_progress"}}
+        yield "function_call_arguments.delta", at | {"delta": item["arguments"]}
+        yield "function_call_arguments.done", at | {key: item[key] for key in ("name", "arguments")}
+    elif item["type"] == "message":
+        part = item["content"][0]
+        kind = part["type"]
+        key, extra = ("refusal", {}) if kind == "refusal" else ("text", {"logprobs": list[Json]()})
+        at["content_index"] = 0
+        yield "output_item.added", {"item": item | {"content": [], "status": "in_progress"}}
+        yield "content_part.added", at | {"part": part | {key: ""}}
+        for piece in answer.pieces():
+            yield f"{kind}.delta", at | extra | {"delta": piece}
+        yield f"{kind}.done", at | extra | {key: answer.text}
+        yield "content_part.done", at | {"part": part}
+    else:
+        yield "output_item.added", {"item": item}
+    yield "output_item.done", {"item": item}

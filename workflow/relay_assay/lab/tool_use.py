@@ -1,0 +1,59 @@
+"""When a simulated model calls a tool, and with what."""
+
+import random
+import re
+from typing import Any
+
+from relay_assay.lab.behaviours import CODE
+from relay_assay.lab.exchange import Ask, Call, Json, Tool
+
+# The chance of a call under `auto`, with and without a tool that fits the prompt.
+FITTING_RATE, IDLE_RATE = 0.92, 0.08
+EMPTY_WORDS = {"get", "the", "this", "that", "with", "from", "what", "call", "tool", "does"}
+
+
+def choose_call(ask: Ask, rng: random.Random) -> Call | None:
+    if not ask.tools or ask.tool_choice == "none" or ask.tool_result is not None:
+        return None
+    words = _words(ask.prompt)
+    tool = max(ask.tools, key=lambda tool: _fit(tool, words))
+    rate = FITTING_RATE if _fit(tool, words) >= 2 else IDLE_RATE
+    if ask.tool_choice != "required" and rng.random() >= rate:
+        return None
+    return Call(tool.name, _value("", tool.schema | {"type": "object"}, ask.prompt))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z]{3,}", text.lower())) - EMPTY_WORDS
+
+
+def _fit(tool: Tool, words: set[str]) -> int:
+    described = {word for word in _words(tool.description) if len(word) > 3}
+    return 2 * len(_words(tool.name) & words) + len(described & words)
+
+
+def _value(name: str, schema: Json, prompt: str) -> Any:
+    """A value that fits the schema, from the prompt: after the field's name if it is there."""
+    named = re.search(rf"\b{re.escape(name)}\b", prompt, re.IGNORECASE)
+    texts = (prompt[named.end() :], prompt) if named else (prompt,)
+
+    def first(*patterns: str) -> str | None:
+        matches = (re.search(pattern, text) for text in texts for pattern in patterns)
+        return next((match[1] for match in matches if match), None)
+
+    if options := schema.get("enum"):
+        return next((item for item in options if str(item).lower() in prompt.lower()), options[0])
+    match str(schema.get("type")).lower():
+        case "object":
+            fields = schema.get("properties", {})
+            return {key: _value(key, inner, prompt) for key, inner in fields.items()}
+        case "array":
+            return [_value(name, schema.get("items", {}), prompt)]
+        case "boolean":
+            return True
+        case "integer":
+            return int(first(r"(?<![\w-])(\d{1,18})\b") or 1)
+        case "number":
+            return float(first(r"(?<![\w-])(\d{1,18}(?:\.\d+)?)\b") or 1)
+    quoted, proper = r'["“]([^"”]+)["”]', r"[a-z,:] ([A-Z][a-z]+)"
+    return first(quoted, f"({CODE.pattern})", proper) or prompt[:40]
