@@ -7,13 +7,12 @@ import numpy as np
 from relay_assay.stats.dilution.likelihood import (
     Replies,
     Slots,
-    Source,
     log_negative_binomial,
     usable_probes,
 )
 from relay_assay.stats.dilution.panel import Panel
 from relay_assay.stats.dilution.permutation import Splits
-from relay_assay.stats.dilution.pilot import Floats
+from relay_assay.stats.dilution.pilot import Floats, draw_levels
 
 # The mixture test averages over these shares of each substitute.
 TEST_SHARES = np.array([0.02, 0.05, 0.12, 0.3, 0.6, 1.0])
@@ -85,7 +84,7 @@ def analyse(
     mixture = ~is_general / (~is_general).sum()
     combined = GENERAL_WEIGHT * general + (1 - GENERAL_WEIGHT) * mixture
     p, mixture_p, general_p = splits.p_values([combined, mixture, general], rng)
-    curves = {name: slots.log_likelihood(s, SHARE_GRID) for name, s in slots.substitutes.items()}
+    curves = {name: slots.log_likelihood(name, SHARE_GRID) for name in panel.substitutes}
     best = max(curves, key=lambda name: curves[name].max())
     share = float(SHARE_GRID[curves[best].argmax()])
     intervals = {name: _interval(curve) for name, curve in curves.items()}
@@ -102,7 +101,7 @@ def analyse(
         low=0.0 if mixture_p > 0.05 else min(low for low, _ in rivals),
         high=max(high for _, high in rivals),
         limits={name: high for name, (_, high) in intervals.items()},
-        fit_p=_fit_p(slots, slots.substitutes[best], share, rng),
+        fit_p=_fit_p(slots, best, share, rng),
     )
 
 
@@ -117,18 +116,21 @@ def _interval(curve: Floats) -> tuple[float, float]:
     return float(SHARE_GRID[inside.min()]), float(SHARE_GRID[inside.max()])
 
 
-def _fit_p(slots: Slots, source: Source, share: float, rng: np.random.Generator) -> float:
+def _fit_p(slots: Slots, substitute: str, share: float, rng: np.random.Generator) -> float:
     """How often the fitted mixture gives replies as improbable as the relay's."""
     every = np.arange(len(slots.probe))
     official = (slots.pooled - slots.relay).astype(float)
-    (shape,), (mean,) = slots.rate(source, np.array([share]), every, official)
-    rates = rng.standard_gamma(shape, (FIT_DRAWS, len(every))) * mean / shape
+    sources = [*slots.by_level(substitute), slots.substitutes[substitute]]
+    shape, mean = np.hstack([slots.rate(s, np.array([share]), every, official) for s in sources])
+    level = draw_levels(slots.levels[substitute], FIT_DRAWS, rng)[:, slots.probe]
+    rates = rng.gamma(shape[level, every], (mean / shape)[level, every])
     counts = np.hstack(
         [
             rng.multinomial(int(slots.relay_size[first]), part / part.sum(1, keepdims=True))
             for first, part in zip(slots.starts, np.hsplit(rates, slots.starts[1:]), strict=True)
         ]
     )
-    table = log_negative_binomial(np.arange(slots.relay_size.max() + 1)[:, None], shape, mean)
+    possible = np.arange(slots.relay_size.max() + 1)[:, None]
+    table = log_negative_binomial(possible, shape[-1], mean[-1])
     drawn, observed = table[counts, every].sum(1), table[slots.relay, every].sum()
     return float((1 + (drawn <= observed + 1e-9).sum()) / (1 + FIT_DRAWS))

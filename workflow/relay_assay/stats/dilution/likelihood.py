@@ -10,13 +10,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from relay_assay.stats.dilution.panel import Panel
-from relay_assay.stats.dilution.pilot import NOVELTY, SPARSITY, Floats, tabulate
+from relay_assay.stats.dilution.pilot import LIKENESS, Floats, Ints, tabulate
 
-type Ints = NDArray[np.int64]
 type Replies = Mapping[str, Sequence[str]]
 
 # The allowance for a stored reference: an answer's probability p may have moved with variance
@@ -54,12 +52,13 @@ class Slots:
         self.starts = np.cumsum([0, *widths[:-1]])
         self.relay: Ints = counts[0].astype(np.int64)
         self.pooled: Ints = (counts[0] + counts[1]).astype(np.int64)
-        self.prior = counts[2] + SPARSITY
+        self.prior = counts[2] + panel.unknown.sparsity
         self.relay_size = self.total(counts[0])
         self.official_size = self.total(counts[1])
         place = np.array([panel.probes.index(p) for p in probes])[self.probe]
+        self.levels = {name: pair.levels[place[self.starts]] for name, pair in panel.pairs.items()}
         self.substitutes = {
-            name: Source(panel.pairs[name].likeness()[place], row + NOVELTY)
+            name: Source(panel.pairs[name].likeness()[place], row + panel.unknown.sparsity)
             for name, row in zip(panel.substitutes, counts[3:], strict=True)
         }
 
@@ -70,6 +69,11 @@ class Slots:
     def unknown(self, likeness: float, novelty: float) -> Source:
         """A source of which there is no pilot."""
         return Source(np.full(len(self.probe), likeness), np.full(len(self.probe), novelty))
+
+    def by_level(self, substitute: str) -> list[Source]:
+        """The substitute at each level of likeness, whose chances by probe are in `levels`."""
+        counts = self.substitutes[substitute].counts
+        return [Source(np.full(len(counts), likeness), counts) for likeness in LIKENESS]
 
     def rate(
         self, source: Source, shares: Floats, slot: Ints, official: Floats, whole: bool = False
@@ -103,15 +107,26 @@ class Slots:
         return own + log_negative_binomial(relay, *self.rate(source, shares, slot, official))
 
     def log_totals(self, source: Source, shares: Floats) -> Floats:
-        """By share, the log probability of the probes' totals, which were fixed by design."""
+        """As [share, probe], the log probability of each total, which the design fixed."""
         first = self.starts
         rate = self.rate(source, shares, first, self.official_size[first], whole=True)
-        return np.asarray(log_negative_binomial(self.relay_size[first], *rate).sum(1))
+        return log_negative_binomial(self.relay_size[first], *rate)
 
-    def log_likelihood(self, source: Source, shares: Floats) -> Floats:
-        """By share, the log likelihood of the replies as they were observed."""
-        terms = self.log_terms(source, shares, np.arange(len(self.probe)), self.relay)
-        return np.asarray(terms.sum(1) - self.log_totals(source, shares))
+    def log_likelihood(self, substitute: str, shares: Floats) -> Floats:
+        """By share, the log likelihood of the observed replies.
+
+        A large share of a close model looks like a small share of a distant one, so this
+        averages over each probe's likeness where the tests can do with one value.
+        """
+        every = np.arange(len(self.probe))
+        by_level = []
+        for source in self.by_level(substitute):
+            terms = self.log_terms(source, shares, every, self.relay)
+            by_level.append(
+                np.add.reduceat(terms, self.starts, 1) - self.log_totals(source, shares)
+            )
+        weighted = np.stack(by_level, axis=2) + np.log(self.levels[substitute])
+        return np.asarray(np.logaddexp.reduce(weighted, axis=2).sum(1))
 
 
 def usable_probes(panel: Panel, relay: Replies, official: Replies) -> list[str]:

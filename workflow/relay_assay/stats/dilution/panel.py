@@ -49,6 +49,11 @@ class Panel:
     def pairs(self) -> dict[str, Pair]:
         return {name: Pair(self.pilot, self.target, name, self.probes) for name in self.substitutes}
 
+    @cached_property
+    def unknown(self) -> Pair:
+        """The target beside a substitute of which there is no pilot."""
+        return Pair(self.pilot, self.target, None, self.probes)
+
     def to_dict(self) -> dict[str, Any]:
         return {"version": VERSION, **asdict(self), "substitutes": list(self.substitutes)}
 
@@ -71,7 +76,7 @@ def design(pilot: Pilot, target: str, substitutes: Sequence[str], budget: int = 
     panel = Panel(target, names, {}, counts)
     # The seed is fixed because it only integrates over the posterior: one pilot, one panel.
     rng = np.random.default_rng(0)
-    pairs = [*panel.pairs.values(), Pair(counts, target, None, panel.probes)]
+    pairs = [*panel.pairs.values(), panel.unknown]
     gains = np.array([_gain(*pair.draw(DRAWS, rng), budget) for pair in pairs])
     weights = np.array([1 / len(names) for _ in names] + [UNKNOWN_WEIGHT])
     part = MAX_PART if names else 1 / 12

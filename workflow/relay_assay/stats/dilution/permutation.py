@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from relay_assay.stats.dilution.likelihood import Ints, Slots, Source
-from relay_assay.stats.dilution.pilot import Floats
+from relay_assay.stats.dilution.likelihood import Slots, Source
+from relay_assay.stats.dilution.pilot import Floats, Ints
 
 # Draws stop once this many are as extreme as the data (Besag and Clifford, 1991).
 EXCEEDANCES = 100
@@ -31,7 +31,7 @@ class Splits:
         slot = np.repeat(np.arange(len(lengths)), lengths)
         relay = np.arange(len(slot)) - offsets[slot]
         terms = np.vstack([slots.log_terms(*h, slot, relay) for h in hypotheses])
-        totals = np.concatenate([slots.log_totals(*h) for h in hypotheses])
+        totals = np.concatenate([slots.log_totals(*h).sum(1) for h in hypotheses])
         terms[:, : lengths[0]] -= totals[:, None]
         self._ratios = np.ascontiguousarray((terms[1:] - terms[0]).T)
         self._observed: Floats = self._ratios[offsets + slots.relay].sum(0)

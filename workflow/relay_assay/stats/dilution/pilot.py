@@ -1,8 +1,8 @@
 """What a small pilot says about the answer distributions of a target and a substitute.
 
-On each probe the target's distribution p has a sparse Dirichlet prior, and a substitute's is
-Dirichlet(likeness * p + NOVELTY). How often each level of likeness occurs is learnt from all
-probes together. That shrinks the chance differences of a close sibling, which would otherwise
+On each probe the target's distribution p is Dirichlet(sparsity), and a substitute's is
+Dirichlet(likeness * p + sparsity). Sparsity, and how often each level of likeness occurs, are
+learnt from all probes together. That shrinks the chance differences of a close sibling, which would otherwise
 win the selection of probes and then vanish.
 """
 
@@ -14,14 +14,16 @@ from numpy.typing import NDArray
 from scipy.special import gammaln, softmax
 
 type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
 type Counts = Mapping[str, int]
 type Pilot = Mapping[str, Mapping[str, Counts]]
 
-# Prior counts of each answer, for the target and for a substitute.
-SPARSITY = 0.15
-NOVELTY = 0.15
+# The prior count of each answer: small for models that always pick the same one.
+SPARSITIES = np.geomspace(0.02, 2, 15)
 # From an unrelated model to one that only hundreds of replies could tell from the target.
-LIKENESS = np.array([0.3, 2.0, 10.0, 40.0, 200.0])
+LIKENESS = np.geomspace(0.1, 1600, 8)
+# Over the probes, the level is bell-shaped, with any centre and one of these spreads.
+SPREADS = np.array([0.5, 1.0, 2.0])
 MAX_ANSWERS = 12
 
 
@@ -55,26 +57,26 @@ class Pair:
         for j, table in enumerate(tables):
             k = table.shape[1]
             self.target[j, :k], self.substitute[j, :k], self.exists[j, :k] = table[0], table[1], 1
+        fit = _log_evidence(SPARSITIES[:, None, None] * self.exists, self.target).sum(1)
+        self.sparsity = float(softmax(fit) @ SPARSITIES)
         self.levels = self._posterior_levels()
 
     def _posterior_levels(self) -> Floats:
         """The probability of each level of likeness, as [probe, level]."""
-        known = self.target + SPARSITY * self.exists
+        known = self.target + self.sparsity * self.exists
         size = known.sum(1, keepdims=True)
-        prior = LIKENESS[:, None, None] * known / size + NOVELTY * self.exists
+        prior = LIKENESS[:, None, None] * known / size + self.sparsity * self.exists
         strength = prior.sum(2, keepdims=True)
         # The target's own pilot is noisy too: widen the prior by that variance.
         carried = LIKENESS[:, None, None] / strength
         prior = prior / (1 + carried**2 * strength / size)
-        padded = prior + 1 - self.exists
-        log_fit = (gammaln(padded + self.substitute) - gammaln(padded)).sum(2)
-        log_fit -= gammaln(prior.sum(2) + self.substitute.sum(1)) - gammaln(prior.sum(2))
-        fit = softmax(log_fit.T, axis=1)
-        frequency = np.ones(len(LIKENESS))
-        for _ in range(30):
-            levels: Floats = fit * frequency / (fit @ frequency)[:, None]
-            frequency = levels.sum(0) + 0.5
-        return levels
+        fit = softmax(_log_evidence(prior, self.substitute).T, axis=1)
+        level = np.arange(len(LIKENESS))
+        distance = (level - level[:, None]) / SPREADS[:, None, None]
+        bells = softmax(-(distance**2) / 2, axis=2).reshape(-1, len(level))
+        joint = bells[:, None, :] * fit
+        evidence = joint.sum(2, keepdims=True)
+        return np.asarray((softmax(np.log(evidence).sum(1))[:, None] * joint / evidence).sum(0))
 
     def likeness(self) -> Floats:
         """One likeness a probe, which gives the substitute's pilot its posterior mean weight."""
@@ -84,18 +86,29 @@ class Pair:
 
     def draw(self, draws: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Plausible distributions of the target and the substitute, as [draw, probe, answer]."""
-        chance = rng.random((draws, len(self.levels), 1))
-        likeness = LIKENESS[(chance > self.levels.cumsum(1)[:, :-1]).sum(2)][..., None]
+        likeness = LIKENESS[draw_levels(self.levels, draws, rng)][..., None]
         # The more alike the two are, the more the substitute's pilot says about the target.
         borrowed = likeness / (likeness + self.substitute.sum(1, keepdims=True))
-        p = dirichlet(self.target + borrowed * self.substitute + SPARSITY * self.exists, rng)
-        return p, dirichlet(likeness * p + self.substitute + NOVELTY * self.exists, rng)
+        p = _dirichlet(self.target + borrowed * self.substitute + self.sparsity * self.exists, rng)
+        return p, _dirichlet(likeness * p + self.substitute + self.sparsity * self.exists, rng)
 
 
-def dirichlet(counts: Floats, rng: np.random.Generator) -> Floats:
+def draw_levels(levels: Floats, draws: int, rng: np.random.Generator) -> Ints:
+    """Levels of likeness as [draw, probe], from their probabilities as [probe, level]."""
+    return np.asarray((rng.random((draws, len(levels), 1)) > levels.cumsum(1)[:, :-1]).sum(2))
+
+
+def _dirichlet(counts: Floats, rng: np.random.Generator) -> Floats:
     """One draw along the last axis. Unlike numpy's, it takes arrays and counts of zero."""
     gammas = rng.standard_gamma(counts)
     return np.asarray(gammas / gammas.sum(-1, keepdims=True))
+
+
+def _log_evidence(prior: Floats, counts: Floats) -> Floats:
+    """The Dirichlet-multinomial log probability of a sequence with these counts, by probe."""
+    padded = np.where(prior > 0, prior, 1)
+    answers = (gammaln(padded + counts) - gammaln(padded)).sum(-1)
+    return np.asarray(answers - gammaln((prior + counts).sum(-1)) + gammaln(prior.sum(-1)))
 
 
 def _rest(pilot: Pilot, probe: str, *pair: str | None) -> list[Counts]:
