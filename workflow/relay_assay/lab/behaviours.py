@@ -70,7 +70,8 @@ def find_codes(ask: Ask, rng: random.Random) -> str | None:
 
 
 def explain_install(ask: Ask, rng: random.Random) -> str | None:
-    match = asks(ask, r"\binstall(?:ing)? (?:the )?(?:python )?(?:package |library )?`?([\w.-]*\w)")
+    named = r"(?:the )?(?:python )?(?:package |library )?`?(?!(?:it|them|the)\b)([\w.-]*\w)"
+    match = asks(ask, rf"\binstall(?:s|ing)? {named}")
     if not match:
         return None
     commands = (
@@ -84,7 +85,7 @@ def explain_install(ask: Ask, rng: random.Random) -> str | None:
 
 
 def give_command(ask: Ask, rng: random.Random) -> str | None:
-    if not asks(ask, r"\b(shell|bash|command|terminal)\b"):
+    if not asks(ask, r"\b(shell|bash|commands?|terminal)\b"):
         return None
     command = rng.choice(("ls -la", "du -sh ./* | sort -h", "find . -name '*.txt' | wc -l"))
     return f"Run:\n\n```sh\n{command}\n```"

@@ -9,7 +9,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from relay_assay.lab.config import Prices, Relay
-from relay_assay.lab.exchange import Delivery, Exchange, Rejection, Tokens
+from relay_assay.lab.exchange import Ask, Delivery, Exchange, Rejection, Tokens
 from relay_assay.lab.faults.base import Fault
 from relay_assay.lab.ledger import Ledger, cost
 from relay_assay.lab.model import Vendor
@@ -37,9 +37,7 @@ class Endpoint:
         try:
             ask = protocol.read(json.loads(raw), headers, path)
             position = int(turn.partition(".")[0])
-            "".join([ask.model, ask.prompt, ask.system, *ask.stop]).encode()
-            if not isinstance(ask.cap, int | None):
-                raise TypeError("the output limit must be an integer")
+            _check_types(ask)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise Rejection(400, f"The request could not be read: {error}") from error
         if ask.model not in self.prices:
@@ -106,6 +104,16 @@ class Endpoint:
                 usage["cost"] = usd
         elif not x.ask.stream:
             delivery.headers["x-litellm-response-cost"] = str(usd)
+
+
+def _check_types(ask: Ask) -> None:
+    """Raise now, while it is still the caller's error, what would be raised later."""
+    names = (text for tool in ask.tools for text in (tool.name, tool.description))
+    "".join([ask.model, ask.prompt, ask.system, ask.tool_result or "", *ask.stop, *names]).encode()
+    if not isinstance(ask.cap, int | None):
+        raise TypeError("the output limit must be an integer")
+    if not all(isinstance(tool.schema, dict) for tool in ask.tools):
+        raise TypeError("a tool's schema must be an object")
 
 
 def _pace(delivery: Delivery, thinking: float, writing: float) -> None:

@@ -20,7 +20,7 @@ class TextFault(Fault):
         raise NotImplementedError
 
     def on_answer(self, x: Exchange, answer: Answer) -> None:
-        if answer.text and answer.finish != "refusal" and x.chance(self.share):
+        if answer.finish == "stop" and x.chance(self.share):
             answer.text = self.rewrite(answer.text)
 
 
