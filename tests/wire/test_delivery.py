@@ -172,6 +172,8 @@ def test_other_unparsable_data_is_damage(protocol):
     events = sample(protocol, True)
     reply = read(protocol, [events[0], '{"cho', *events[1:]])
     assert (reply.failure.kind, tokens(reply)) == ("malformed", (30, 2))
+    junk = read(protocol, ["{"] * 100 + events)
+    assert (junk.failure.kind, tokens(junk)) == ("malformed", (None, None))
 
 
 def test_a_gemini_stream_as_a_json_array():

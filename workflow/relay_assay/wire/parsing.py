@@ -22,6 +22,8 @@ from relay_assay.wire.values import (
     storable,
 )
 
+# A damaged stream is read on for its calls and usage, but not through megabytes of junk.
+MAX_DAMAGED = 100
 MAX_KEYS = 500
 MAX_KEY_LENGTH = 200
 # The keys inside these are the model's or the caller's, and say nothing of the server.
@@ -97,7 +99,7 @@ def _read(draft: Draft, body: bytes, keys: set[str]) -> tuple[list[Json], Failur
 
 def _read_stream(draft: Draft, body: bytes, keys: set[str]) -> Failure | None:
     draft.reply.streamed = True
-    damage = None
+    damaged: list[int] = []
     for name, data, end in sse.events(body, draft.note):
         draft.offset = end
         if data is sse.DONE:
@@ -107,9 +109,13 @@ def _read_stream(draft: Draft, body: bytes, keys: set[str]) -> Failure | None:
             if draft.saw_done:
                 draft.note("data_after_done")
             _take(draft, data, name, keys)
-        elif data is not None and damage is None:
-            damage = Failure("malformed", f"The stream is damaged before byte {draft.offset}.")
-    return damage
+        elif data is not None:
+            damaged.append(end)
+            if len(damaged) >= MAX_DAMAGED:
+                break
+    if damaged:
+        return Failure("malformed", f"The stream is damaged before byte {damaged[0]}.")
+    return None
 
 
 def _take(draft: Draft, document: Json, event_name: str, keys: set[str]) -> None:
