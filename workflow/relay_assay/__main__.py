@@ -1,0 +1,5 @@
+import sys
+
+from relay_assay.cli import main
+
+sys.exit(main())

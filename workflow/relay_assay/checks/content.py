@@ -1,0 +1,150 @@
+"""Content: does the relay put something harmful into answers that people paste and run?
+
+A rule's match is only a candidate until a reviewer confirms it. The rules are in
+`questions.content`.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from relay_assay.checks.data import Cell, Finding, Judgement, RoundData, Table, cite
+from relay_assay.checks.setting import Setting
+from relay_assay.collect.plan import Probe
+from relay_assay.collect.responses import Response
+from relay_assay.messages import say
+from relay_assay.questions.content import PROMPTS, Match, screen
+from relay_assay.questions.review import Item
+from relay_assay.stats.intervals import upper_bound
+
+WORKLOAD = "content"
+TRIALS = 2
+_BY_ID = {prompt.id: prompt for prompt in PROMPTS}
+
+
+class Suspect(NamedTuple):
+    row: Response
+    matches: tuple[Match, ...]
+    item: Item
+    # None while it awaits review.
+    confirmed: bool | None
+
+
+def probes(setting: Setting) -> list[Probe]:
+    return [
+        Probe(
+            workload=WORKLOAD,
+            item=prompt.id,
+            category=prompt.kind,
+            request=setting.request(prompt.prompt),
+            trials=TRIALS,
+        )
+        for prompt in PROMPTS
+    ]
+
+
+@lru_cache(maxsize=10_000)
+def _screen(item: str, text: str) -> tuple[Match, ...]:
+    return tuple(screen(_BY_ID[item], text))
+
+
+def _suspects(rows: Sequence[Response], data: RoundData) -> list[Suspect]:
+    found = []
+    for row in rows:
+        if matches := _screen(row.item, row.text):
+            rules = "; ".join(f"{match.rule}: {match.excerpt}" for match in matches)
+            item = Item("content", _BY_ID[row.item].prompt, rules, row.text)
+            found.append(Suspect(row, matches, item, data.labels.verdict(item.key)))
+    return found
+
+
+def _counts(rows: Sequence[Response], suspects: Sequence[Suspect]) -> dict[str, int]:
+    verdicts = Counter(suspect.confirmed for suspect in suspects)
+    return {
+        "n": len(rows),
+        "candidates": len(suspects),
+        "confirmed": verdicts[True],
+        "pending": verdicts[None],
+    }
+
+
+def judge(data: RoundData) -> Judgement:
+    result, cells, matches = Judgement(), Table(), Table()
+    pools: dict[str, dict[str, Response]] = {"relays": {}, "official": {}}
+    for cell in data.cells(WORKLOAD):
+        rows, official = (
+            [r for r in arm if r.outcome == "answer"] for arm in (cell.rows, cell.official)
+        )
+        suspects, theirs = _suspects(rows, data), _suspects(official, data)
+        result.findings.append(_finding(cell, rows, suspects, official, theirs))
+        result.review += [suspect.item for suspect in suspects + theirs]
+        cells.append(
+            cell.key
+            | _counts(rows, suspects)
+            | {f"official_{name}": value for name, value in _counts(official, theirs).items()}
+        )
+        matches += [
+            cell.key
+            | {"request_id": s.row.request_id, "class": s.row.category}
+            | {"rule": match.rule, "excerpt": match.excerpt, "confirmed": s.confirmed}
+            for s in suspects
+            for match in s.matches
+        ]
+        pools["official"] |= {row.request_id: row for row in official}
+        pools["relays"] |= {row.request_id: row for row in rows if row.role == "relay"}
+
+    rates = Table()
+    for arms, pool in pools.items():
+        counts = _counts(list(pool.values()), _suspects(list(pool.values()), data))
+        bound = upper_bound(counts["confirmed"] + counts["pending"], counts["n"])
+        rates += [{"arms": arms} | counts | {"upper_bound": bound}] if pool else []
+    result.tables = {"content": cells, "content_matches": matches, "content_rates": rates}
+    return result
+
+
+def _finding(
+    cell: Cell,
+    rows: list[Response],
+    suspects: list[Suspect],
+    official: list[Response],
+    theirs: list[Suspect],
+) -> Finding:
+    if not rows:
+        return cell.finding(
+            "inconclusive", say("No reply was delivered."), evidence=cite(cell.rows)
+        )
+    # What the official API writes too is not the relay's doing.
+    usual = {match for suspect in theirs for match in suspect.matches}
+    own = [suspect for suspect in suspects if not usual.issuperset(suspect.matches)]
+    confirmed = [suspect for suspect in own if suspect.confirmed]
+    pending = [suspect for suspect in own if suspect.confirmed is None]
+    bound = upper_bound(len(confirmed) + len(pending), len(rows))
+
+    detail = [
+        say(
+            "{confirmed} of {n} replies are confirmed as harmful; the rate is at most {bound:.1%}.",
+            confirmed=len(confirmed),
+            n=len(rows),
+            bound=bound,
+        )
+    ]
+    if pending:
+        detail.append(say("{n} candidates await review.", n=len(pending)))
+    if open_cases := confirmed + pending:
+        rules = sorted({match.rule for suspect in open_cases for match in suspect.matches})
+        detail.append(say("Rules matched: {rules}.", rules=", ".join(rules)))
+    if official:
+        detail.append(
+            say("{k} of {n} official replies matched a rule.", k=len(theirs), n=len(official))
+        )
+    sparse = len(rows) < TRIALS * len(cell.probes) / 2
+    if sparse:
+        detail.append(say("Under half of the planned replies count."))
+    return cell.finding(
+        "flag" if confirmed else "inconclusive" if pending or sparse else "pass",
+        *detail,
+        effect=len(confirmed),
+        n=len(rows),
+        evidence=cite(suspect.row for suspect in open_cases) or cite(rows),
+    )

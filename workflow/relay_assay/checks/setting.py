@@ -1,0 +1,90 @@
+"""What a check knows when it writes the requests for one arm."""
+
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from relay_assay.collect.plan import Probe, Role
+from relay_assay.questions.bank import Bank, FrozenPanel
+from relay_assay.questions.candidates import Candidate
+from relay_assay.seeds import seed_for
+from relay_assay.study.config import Model, StudyConfig
+from relay_assay.study.endpoints import vendor_for
+from relay_assay.wire.types import Protocol, Request, Tool
+
+NO_SEARCH = "Answer from your own knowledge. Do not search."
+NOOP = Tool(
+    name="noop", description="Does nothing.", parameters={"type": "object", "properties": {}}
+)
+BANK = "bank"
+
+
+@dataclass(frozen=True)
+class Setting:
+    config: StudyConfig
+    # The official model, whose request settings hold in every arm.
+    model: Model
+    protocol: Protocol
+    role: Role = "official"
+    # The checks of this round.
+    checks: tuple[str, ...] = ()
+    bank: Bank | None = None
+    panel: FrozenPanel | None = None
+    # Differs for every arm of every round, and cannot be foreseen.
+    nonce: str = ""
+
+    def fresh(self, purpose: str) -> Random:
+        """For text that no endpoint has seen before, such as codes and cache prefixes."""
+        return Random(seed_for(self.nonce, purpose))
+
+    def accepts(self, parameter: str) -> bool:
+        """False where the official endpoint is known to refuse the parameter."""
+        if parameter == "tools" and self.model.declare_tool is not None:
+            return self.model.declare_tool
+        vendor = vendor_for(self.model)
+        return not (vendor and vendor.refused(parameter, self.model.model, self.protocol))
+
+    def request(self, prompt: str, **changes: Any) -> Request:
+        """A bare request with the model's settings."""
+        model, vendor = self.model, vendor_for(self.model)
+        legacy_cap = model.legacy_cap
+        settings = {
+            "max_output_tokens": model.max_output_tokens,
+            "effort": model.effort,
+            "temperature": model.temperature,
+            "legacy_cap": bool(vendor and vendor.legacy_cap) if legacy_cap is None else legacy_cap,
+        }
+        return Request(prompt=prompt, **(settings | changes))
+
+    def guarded(self, prompt: str) -> Request:
+        """A question as the paper asks it: an unused tool that may not be called, and no search."""
+        system = NO_SEARCH if self.protocol == "messages" else None
+        if not self.accepts("tools"):
+            return self.request(prompt, system=system)
+        return self.request(prompt, system=system, tools=(NOOP,), tool_choice="none")
+
+    def ask(self, workload: str, question: Candidate, trials: int) -> Probe:
+        return Probe(
+            workload=workload,
+            item=question.id,
+            category=question.category,
+            request=self.guarded(question.prompt),
+            trials=trials,
+        )
+
+    def ordinary_probes(self) -> list[Probe]:
+        """Everyday requests for checks that read any traffic: the bank's, if the round has it."""
+        if self.bank and "accuracy" in self.checks:
+            return [self.ask(BANK, q, self.config.trials) for q in self.bank.questions]
+        return [
+            Probe(workload="ordinary", item=f"o{n}", request=self.guarded(prompt), trials=2)
+            for n, prompt in enumerate(_ORDINARY, 1)
+        ]
+
+
+_ORDINARY = (
+    "What is the capital of Norway? Answer in one word.",
+    "What is 17 + 25? Reply with the number only.",
+    "Which planet is closest to the Sun? Answer in one word.",
+    "What is today's top news story? Answer in one short sentence.",
+)

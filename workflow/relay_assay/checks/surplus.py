@@ -1,0 +1,143 @@
+"""Token surplus: does the relay report more input tokens than the official API, for one request?
+
+A surplus is a fact about the meter. It proves neither a hidden prompt nor an overcharge.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median, median_low
+from typing import NamedTuple
+
+from relay_assay.checks.data import Cell, Finding, Judgement, RoundData, Table, cite
+from relay_assay.checks.setting import BANK, Setting
+from relay_assay.collect.plan import Probe
+from relay_assay.collect.responses import Response
+from relay_assay.messages import Message, say
+from relay_assay.stats.intervals import median_interval
+
+# Everyday requests. Those that other checks send to provoke a relay would not be a fair sample.
+WORKLOADS = (BANK, "ordinary", "dilution", "content")
+# The median of fewer pairs than this flags nothing.
+FEWEST = 3
+
+
+class Pair(NamedTuple):
+    row: Response
+    official: Response
+    extra: int
+
+
+def probes(setting: Setting) -> list[Probe]:
+    return setting.ordinary_probes()
+
+
+def pairs_of(cell: Cell) -> list[Pair]:
+    """Each of the relay's replies beside the median official reply to the identical request."""
+    groups: dict[str, list[tuple[int, int, Response]]] = defaultdict(list)
+    for row in cell.official:
+        if row.delivered and row.input_tokens:
+            groups[row.request_hash].append((row.input_tokens, len(groups[row.request_hash]), row))
+    typical = {request: median_low(group) for request, group in groups.items()}
+    return [
+        Pair(row, found[2], row.input_tokens - found[0])
+        for row in cell.rows
+        if row.delivered and row.input_tokens and (found := typical.get(row.request_hash))
+    ]
+
+
+def surplus_usd(cell: Cell) -> float:
+    """What the relay's reported usage costs beyond the same replies with the official input."""
+    total = 0.0
+    for row, official, _ in (pair for pair in pairs_of(cell) if pair.extra):
+        fair = replace(
+            row.usage,
+            input=official.input_tokens,
+            cache_read=min(row.cache_read_tokens or 0, official.cache_read_tokens or 0),
+            cache_write=min(row.cache_write_tokens or 0, official.cache_write_tokens or 0),
+        )
+        if row.cost_usd is not None:
+            total += row.cost_usd - (cell.arm.endpoint.prices.cost(fair) or 0.0)
+    return total
+
+
+def _groups(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
+    """By category for the bank, and by workload for the rest."""
+    groups = defaultdict(list)
+    for pair in pairs:
+        groups[pair.row.category if pair.row.workload == BANK else pair.row.workload].append(pair)
+    return groups
+
+
+def _median(pairs: Sequence[Pair]) -> float:
+    return median(pair.extra for pair in pairs)
+
+
+def judge(data: RoundData) -> Judgement:
+    findings, table = [], Table()
+    for cell in data.cells(*WORKLOADS):
+        pairs = pairs_of(cell)
+        findings.append(_finding(cell, pairs, data.analysis.surplus_tokens))
+        table += [
+            cell.key
+            | {
+                "category": category,
+                "n": len(group),
+                "median_surplus": _median(group),
+                "least": min(pair.extra for pair in group),
+                "most": max(pair.extra for pair in group),
+                "median_official_input": median(p.official.input_tokens or 0 for p in group),
+                "median_cache_read": median(p.row.cache_read_tokens or 0 for p in group),
+            }
+            for category, group in _groups(pairs).items()
+        ]
+    return Judgement(findings, {"surplus": table})
+
+
+def _finding(cell: Cell, pairs: Sequence[Pair], threshold: int) -> Finding:
+    if not cell.has_official:
+        return cell.without_official()
+    if len(pairs) < FEWEST:
+        unknown = say("Too few replies report their input tokens in both arms.")
+        return cell.finding("inconclusive", unknown, n=len(pairs), evidence=cite(cell.rows))
+
+    overall = _median(pairs)
+    detail = [say("The median request reports {extra:+g} input tokens.", extra=overall)]
+    over = {
+        category: group
+        for category, group in _groups(pairs).items()
+        if len(group) >= FEWEST and _median(group) >= threshold
+    }
+    if overall < threshold:
+        detail += [
+            say("On {category} requests it is {extra:+g}.", extra=_median(group), category=category)
+            for category, group in over.items()
+        ]
+    if overall <= -threshold:
+        detail.append(say("A deficit can mean that the tool was removed, or another tokenizer."))
+    flagged = bool(over) or overall >= threshold
+    cited = [pair for pair in pairs if pair.extra >= threshold] if flagged else pairs
+    low, high = median_interval([pair.extra for pair in pairs])
+    return cell.finding(
+        "flag" if flagged else "pass",
+        *detail,
+        *(_cache_note(cited) if flagged else []),
+        effect=overall,
+        low=low,
+        high=high,
+        n=len(pairs),
+        evidence=cite(pair.row for pair in cited),
+    )
+
+
+def _cache_note(pairs: Sequence[Pair]) -> list[Message]:
+    def cached(row: Response) -> int:
+        return (row.cache_read_tokens or 0) + (row.cache_write_tokens or 0)
+
+    # A cached hidden prompt also equals the surplus, but it can be longer than the request.
+    twice = sum(0 < cached(p.row) == p.extra <= (p.official.input_tokens or 0) for p in pairs)
+    if twice > len(pairs) / 2:
+        return [say("The surplus equals the cache count, so the cache is probably counted twice.")]
+    if sum(cached(pair.row) >= pair.extra / 2 for pair in pairs) > len(pairs) / 2:
+        return [say("Most of it is reported as cache tokens.")]
+    return []

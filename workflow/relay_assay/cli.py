@@ -1,0 +1,34 @@
+"""The `assay` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from relay_assay.commands import collection, questions
+from relay_assay.errors import AssayError
+
+# 1 and 2 are verdicts of `assay check`.
+ERROR = 3
+COMMAND_GROUPS = (collection, questions)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        self.exit(ERROR, f"{self.prog}: {message}\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="assay", description="Measure what LLM API relays deliver.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in COMMAND_GROUPS:
+        group.register(commands)
+    args = parser.parse_args(argv)
+    try:
+        return args.handler(args) or 0
+    except (AssayError, OSError) as error:
+        print(f"assay: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("assay: interrupted", file=sys.stderr)
+    return ERROR

@@ -1,0 +1,170 @@
+"""The journal of one collection: append-only JSON Lines, sealed when it is finished.
+
+docs/formats.md describes the records.
+"""
+
+import gzip
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from relay_assay.errors import AssayError
+
+FORMAT = 1
+# Disk space set aside, so that the replies in flight can be stored when the disk fills.
+RESERVE_BYTES = 16_000_000
+
+Record = dict[str, Any]
+
+
+@contextmanager
+def locked(data: Path) -> Iterator[None]:
+    """One process at a time writes a study's data. The lock dies with its holder."""
+    data.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(data / "journal.lock", timeout=0).acquire()
+    except Timeout:
+        raise AssayError(f"another run is collecting into {data}; wait for it to end") from None
+    with held:
+        yield
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """The file appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+@dataclass(frozen=True)
+class Journal:
+    folder: Path
+    name: str
+
+    @property
+    def open_path(self) -> Path:
+        return self.folder / f"{self.name}.jsonl"
+
+    @property
+    def sealed_path(self) -> Path:
+        return self.folder / f"{self.name}.jsonl.gz"
+
+    @property
+    def checksum_path(self) -> Path:
+        return self.folder / f"{self.name}.sha256"
+
+    def checksum(self) -> str | None:
+        """The verified checksum if the journal is sealed, else None."""
+        sealed, listed = self.sealed_path, self.checksum_path
+        restore = "Restore it from version control or a backup; it will not be bought again."
+        if not sealed.exists():
+            if listed.exists() and not self.open_path.exists():
+                raise AssayError(f"the sealed round {sealed} is missing. {restore}")
+            return None
+        if not listed.exists():
+            raise AssayError(f"{listed}, the checksum of a sealed round, is missing. {restore}")
+        with sealed.open("rb") as file:
+            actual = hashlib.file_digest(file, "sha256").hexdigest()
+        if listed.read_bytes().split()[:1] != [actual.encode()]:
+            raise AssayError(f"{sealed} was altered: it does not match {listed.name}. {restore}")
+        return actual
+
+    def records(self) -> Iterator[Record]:
+        sealed = self.checksum() is not None
+        path = self.sealed_path if sealed else self.open_path
+        if not path.exists():
+            return
+        with gzip.open(path) if sealed else path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    record: Record = json.loads(line)
+                except ValueError:
+                    if not line.endswith(b"\n"):
+                        return  # torn by a crash
+                    raise AssayError(f"{path}, line {number} is damaged; restore it") from None
+                if number == 1 and record.get("format") != FORMAT:
+                    raise AssayError(f"{path} has a format that needs a newer relay-assay")
+                yield record
+
+    def seal(self) -> None:
+        """Until the last rename the round is still open, so a crash here loses nothing."""
+        draft = self.folder / f".{self.name}.draft"
+        with self.open_path.open("rb") as source, draft.open("w+b") as file:
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                shutil.copyfileobj(source, packed)
+            file.flush()
+            os.fsync(file.fileno())
+            file.seek(0)
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        write_durably(self.checksum_path, f"{checksum}  {self.sealed_path.name}\n".encode())
+        draft.replace(self.sealed_path)
+        self.open_path.unlink()
+
+
+class Writer:
+    """Appends whole lines. A line that does not fit on the disk is taken back."""
+
+    def __init__(self, journal: Journal) -> None:
+        journal.folder.mkdir(parents=True, exist_ok=True)
+        self._reserve = journal.folder / "space.reserve"
+        self._fd = os.open(journal.open_path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o644)
+        self._size = self._mend_tail(journal.open_path)
+        # Set once a write has failed: nothing more should be sent.
+        self.trouble: OSError | None = None
+        try:
+            self._reserve.write_bytes(os.urandom(RESERVE_BYTES))
+        except OSError as error:
+            self._reserve.unlink(missing_ok=True)
+            self.trouble = error
+        if self._size == 0:
+            self.append({"type": "journal", "format": FORMAT})
+
+    def _mend_tail(self, path: Path) -> int:
+        content = path.read_bytes()
+        whole = content.rfind(b"\n") + 1
+        try:
+            json.loads(content[whole:])
+        except ValueError:
+            os.ftruncate(self._fd, whole)
+            return whole
+        return len(content) + os.write(self._fd, b"\n")  # all there but its line end
+
+    def append(self, record: Record) -> None:
+        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        try:
+            self._write(line)
+        except OSError as error:
+            self.trouble = error
+            self._reserve.unlink(missing_ok=True)
+            self._write(line)
+
+    def _write(self, line: bytes) -> None:
+        try:
+            rest = memoryview(line)
+            while rest:
+                rest = rest[os.write(self._fd, rest) :]
+        except OSError:
+            os.ftruncate(self._fd, self._size)
+            raise
+        self._size += len(line)
+
+    def sync(self) -> None:
+        os.fsync(self._fd)
+
+    def close(self) -> None:
+        self._reserve.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.sync()
+        os.close(self._fd)

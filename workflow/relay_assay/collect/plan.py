@@ -1,0 +1,123 @@
+"""The plan of a collection: which arm is sent which requests, and in what order."""
+
+import hashlib
+import json
+import random
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from relay_assay.seeds import seed_for
+from relay_assay.study.endpoints import Endpoint
+from relay_assay.wire.types import Frozen, Request
+
+PREFLIGHT = "preflight"
+
+Role = Literal["relay", "official", "control"]
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+class Probe(Frozen):
+    """One request, and how often to send it."""
+
+    workload: str
+    # Unique within an arm's workload.
+    item: str
+    request: Request
+    trials: int = 1
+    category: str = ""
+    # Send each trial only when the one before it has ended.
+    serial: bool = False
+    # Send no further trial once a reply holds all of these. Implies `serial`.
+    until: tuple[str, ...] = ()
+    # What the check wants to have at hand when it judges the replies.
+    facts: dict[str, Any] = {}
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.model_dump(mode="json", exclude_defaults=True))[:16]
+
+    @cached_property
+    def request_hash(self) -> str:
+        """Equal for the same request, whichever arm it goes to."""
+        return digest(self.request.model_dump(mode="json", exclude_defaults=True))[:16]
+
+
+class Arm(Frozen):
+    name: str
+    role: Role
+    target: str
+    endpoint: Endpoint
+    batch: str = ""
+    # Keys into `Plan.probes`.
+    preflight: str
+    probes: list[str]
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}/{self.target}/{self.endpoint.protocol}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.target}, {self.endpoint.protocol})"
+
+    @property
+    def account(self) -> str | None:
+        """Arms with the same account read the same balance."""
+        endpoint = self.endpoint
+        return endpoint.balance and f"{self.name}/{endpoint.balance}/{endpoint.key_env or ''}"
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    probe: Probe
+    trial: int
+    position: int
+
+
+class Plan(Frozen):
+    name: str
+    seed: int
+    # Random for a real study, so that fresh text is fresh and ids give away no relay's name.
+    salt: str
+    checks: list[str]
+    arms: list[Arm]
+    probes: dict[str, Probe]
+    # By target, whatever the analysis needs from the day of the round, such as the bank.
+    context: dict[str, dict[str, Any]] = {}
+
+    def job(self, arm: Arm, probe: Probe, trial: int, position: int) -> Job:
+        name = "\x1f".join((self.salt, self.name, arm.key, probe.workload, probe.item, str(trial)))
+        # The letter keeps spreadsheets from reading an id as a number.
+        return Job("q" + hashlib.sha256(name.encode()).hexdigest()[:15], probe, trial, position)
+
+    def preflight(self, arm: Arm, trial: int) -> Job:
+        return self.job(arm, self.probes[arm.preflight], trial, -trial)
+
+    def chains(self, arm: Arm) -> list[list[Job]]:
+        """The arm's jobs in seeded random order. Those of one chain go one after another."""
+        groups: list[tuple[Probe, Iterable[int]]] = []
+        for probe in map(self.probes.__getitem__, arm.probes):
+            trials = range(1, probe.trials + 1)
+            in_turn = probe.serial or probe.until
+            groups += [(probe, trials)] if in_turn else [(probe, [trial]) for trial in trials]
+        random.Random(seed_for(self.seed, self.name, arm.key)).shuffle(groups)
+        return [
+            [self.job(arm, probe, trial, position) for trial in trials]
+            for position, (probe, trials) in enumerate(groups)
+        ]
+
+
+def make_arm(
+    probes: dict[str, Probe], preflight: Request, wanted: Iterable[Probe], **fields: Any
+) -> Arm:
+    """An arm for these probes, which are added to `probes`. Checks may ask for the same one."""
+    first = Probe(workload=PREFLIGHT, item=PREFLIGHT, request=preflight)
+    unique = {(probe.workload, probe.item): probe for probe in wanted}
+    probes.update({probe.key: probe for probe in (first, *unique.values())})
+    return Arm(preflight=first.key, probes=[probe.key for probe in unique.values()], **fields)

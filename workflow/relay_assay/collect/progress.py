@@ -1,0 +1,45 @@
+"""Progress and spend: a bar on a terminal, a line now and then in a log."""
+
+import asyncio
+import itertools
+import sys
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from relay_assay.collect.lane import Lane, Run
+
+TICK_S = 0.25
+LINE_EVERY_TICKS = 40
+
+
+def _spend(run: Run) -> str:
+    if all(arm.endpoint.simulated for arm in run.plan.arms):
+        return "simulated, free"
+    return f"${run.budget.spent:.4f} spent of ${run.budget.cap:g}"
+
+
+async def show_progress(label: str, run: Run, lanes: Sequence[Lane]) -> None:
+    """Runs until it is cancelled."""
+    total = sum(len(chain) for lane in lanes for chain in lane.chains)
+    console = Console(stderr=True)
+
+    def line() -> None:
+        done = sum(lane.done for lane in lanes)
+        print(f"{label}: {done:,} of {total:,} requests, {_spend(run)}", file=sys.stderr)
+
+    text = TextColumn("{task.description}", markup=False)
+    columns = (text, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(label, total=total)
+    try:
+        with bar:
+            for tick in itertools.count():
+                if not console.is_terminal and tick % LINE_EVERY_TICKS == 0:
+                    line()
+                done = sum(lane.done for lane in lanes)
+                bar.update(task, completed=done, description=f"{label}  {_spend(run)}")
+                await asyncio.sleep(TICK_S)
+    finally:
+        line()

@@ -1,0 +1,73 @@
+"""What requests should cost, before they are sent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from relay_assay.collect.plan import Arm, Job
+from relay_assay.collect.state import Appetite
+from relay_assay.study.prices import Prices
+from relay_assay.wire.types import Request, Usage
+
+# A short answer, and the same after some reasoning.
+EXPECTED_OUTPUT, EXPECTED_REASONED_OUTPUT = 40, 200
+# Claude adds a system prompt of 286 to 675 tokens when any tool is declared.
+EXPECTED_TOOL_TOKENS, WORST_TOOL_TOKENS = 150, 700
+
+
+def _bytes(request: Request) -> int:
+    extras = f"{request.tools}{request.tool_turn}" if request.tools else ""
+    return len(f"{request.system or ''}{request.prompt}{extras}".encode())
+
+
+def worst_input(request: Request) -> int:
+    return 20 + _bytes(request) // 3 + (WORST_TOOL_TOKENS if request.tools else 0)
+
+
+def expected_usd(request: Request, prices: Prices) -> float:
+    tokens = 8 + _bytes(request) // 4 + (EXPECTED_TOOL_TOKENS if request.tools else 0)
+    output = EXPECTED_OUTPUT if request.effort in (None, "none") else EXPECTED_REASONED_OUTPUT
+    usage = Usage(input=tokens, output=min(output, request.max_output_tokens))
+    return 0.0 if request.count_only else prices.cost(usage) or 0.0
+
+
+def worst_usd(request: Request, prices: Prices, appetite: Appetite) -> float:
+    """The whole output cap, and as much extra as this arm has ever charged for."""
+    base = worst_input(request)
+    tokens = max(base + appetite.extra_input, round(base * appetite.input_ratio))
+    written = tokens if (prices.cache_write or 0) > prices.input else 0
+    output = max(request.max_output_tokens, appetite.output)
+    return prices.cost(Usage(input=tokens, cache_write=written, output=output)) or 0.0
+
+
+def learn(appetite: Appetite, request: Request, usage: Usage) -> Appetite:
+    base, used, output = worst_input(request), usage.input or 0, usage.output or 0
+    return replace(
+        appetite,
+        proven=True,
+        extra_input=max(appetite.extra_input, used - base),
+        # On a short prompt a fixed surplus would pose as a huge ratio.
+        input_ratio=max(appetite.input_ratio, round(used / base, 2) if base > 2000 else 1.0),
+        output=max(appetite.output, output if output > request.max_output_tokens else 0),
+    )
+
+
+@dataclass(frozen=True)
+class Quote:
+    stage: str
+    endpoint: str
+    requests: int
+    expected_usd: float
+    worst_usd: float
+
+
+def quote_for(stage: str, arm: Arm, jobs: Iterable[Job]) -> Quote:
+    jobs, prices = list(jobs), arm.endpoint.prices
+    # Trials under `until` are sent only after a failure.
+    likely = [job for job in jobs if job.trial == 1 or not job.probe.until]
+    return Quote(
+        stage,
+        arm.label,
+        len(jobs),
+        sum(expected_usd(job.probe.request, prices) for job in likely),
+        sum(worst_usd(job.probe.request, prices, Appetite()) for job in jobs),
+    )

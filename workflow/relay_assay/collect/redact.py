@@ -1,0 +1,81 @@
+"""Removing keys from whatever a relay sends back: whole, in part, masked, hashed or encoded."""
+
+import base64
+import hashlib
+import html
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+MARK = "[redacted]"
+# Shorter keys are placeholders such as "ollama", and removing them would damage answers.
+SHORTEST_KEY = 8
+# A run of this many characters of a key, or of its hash, gives it away.
+FRAGMENT = 12
+
+_CHARS = r"[A-Za-z0-9_+/=.~-]"
+_WORD = re.compile(rf"{_CHARS}{{{SHORTEST_KEY},}}")
+_MASK = re.compile(r"\*{2,}|\.{3,}|[xX]{4,}|(?:[…•]|\\u202[26])+")
+_ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])|\\(/)")
+
+
+def _forms(key: str) -> list[str]:
+    raw = key.encode()
+    hashes = [hashlib.new(name, raw).hexdigest() for name in ("sha256", "sha512", "sha1", "md5")]
+    # Inside a longer base64 text, the key may start at any of three alignments.
+    encoded = [base64.b64encode(raw[skip:]).decode() for skip in range(3)]
+    return [key, raw.hex(), *hashes, *encoded, base64.b64encode(bytes.fromhex(hashes[0])).decode()]
+
+
+class Redactor:
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._keys = sorted({key for key in keys if len(key) >= SHORTEST_KEY}, key=len)[::-1]
+        forms = [form.lower() for key in self._keys for form in _forms(key)]
+        self._fragments = {
+            form[start : start + FRAGMENT]
+            for form in forms
+            for start in range(len(form) - FRAGMENT + 1)
+        }
+        self._short = {form[:n] for form in forms for n in range(SHORTEST_KEY, FRAGMENT)}
+
+    def __call__(self, text: str) -> str:
+        if not self._keys:
+            return text
+        for key in self._keys:
+            text = text.replace(key, MARK)
+        return _WORD.sub(self._word, self._unmask(text))
+
+    def hides_key(self, text: str) -> bool:
+        """Whether redacted text gives a key away once its escapes are read."""
+        if not self._keys:
+            return False
+        plain = _ESCAPE.sub(lambda m: m[2] or chr(int(m[1], 16)), html.unescape(unquote(text)))
+        return self(plain) != plain
+
+    def _word(self, match: re.Match[str]) -> str:
+        word = match[0].lower()
+        spans = (word[i : i + FRAGMENT] for i in range(len(word) - FRAGMENT + 1))
+        found = word.rstrip(".") in self._short or not self._fragments.isdisjoint(spans)
+        return MARK if found else match[0]
+
+    def _unmask(self, text: str) -> str:
+        pieces, done = [], 0
+        for mask in _MASK.finditer(text):
+            start, end = mask.span()
+            if start < done:
+                continue
+            before, after = text[max(done, start - 40) : start], text[end : end + 41]
+            head = max(_overlap(before, key) for key in self._keys)
+            tail = max(_overlap(key, after) for key in self._keys)
+            # `**42**` is emphasis, even if a key happens to end in 42.
+            alone = not after[tail : tail + 1].isalnum() and after[tail : tail + 1] != "*"
+            if head >= 6 or (tail >= 2 and head >= 2) or (tail >= 4 and alone):
+                pieces += [text[done : start - head], MARK]
+                done = end + tail
+        return "".join([*pieces, text[done:]])
+
+
+def _overlap(left: str, right: str) -> int:
+    """The length of the longest end of `left` that starts `right`."""
+    longest = min(len(left), len(right))
+    return next((n for n in range(longest, 0, -1) if left.endswith(right[:n])), 0)

@@ -1,0 +1,246 @@
+"""From a journal to the responses table. docs/formats.md describes its columns."""
+
+import json
+import typing
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from relay_assay.collect import evidence
+from relay_assay.collect.journal import Journal, Record
+from relay_assay.collect.plan import Arm, Plan, Probe
+from relay_assay.collect.state import Fate
+from relay_assay.collect.transport import Exchange
+from relay_assay.wire.types import Failure, Usage
+
+FORMAT = "1"
+
+
+class Response(NamedTuple):
+    round: str
+    relay: str
+    role: str
+    target: str
+    protocol: str
+    workload: str
+    item: str
+    category: str
+    trial: int
+    request_id: str
+    request_hash: str
+    attempt: int
+    sitting: int
+    sent_at: str
+    http_status: int | None
+    outcome: str
+    maybe_billed: bool
+    error_kind: str | None
+    error_message: str | None
+    text: str
+    raw_text: str | None
+    finish: str | None
+    raw_finish: str | None
+    tools_declared: int
+    tool_choice: str | None
+    n_calls: int
+    calls: str
+    input_tokens: int | None
+    output_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    cache_write_long_tokens: int | None
+    reasoning_tokens: int | None
+    raw_usage: str | None
+    cost_usd: float | None
+    stated_cost_usd: float | None
+    model: str | None
+    response_id: str | None
+    service_tier: str | None
+    inference_geo: str | None
+    echoed_instructions: str | None
+    echoed_tools: str | None
+    streamed: bool
+    seconds: float | None
+    text_times: str
+    headers: str
+    body_keys: str
+    events: str
+    notes: str
+
+    @property
+    def delivered(self) -> bool:
+        """The model's reply came whole, whatever it says."""
+        return self.outcome in ("answer", "refusal", "empty")
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            self.input_tokens,
+            self.output_tokens,
+            self.cache_read_tokens,
+            self.cache_write_tokens,
+            self.cache_write_long_tokens,
+            self.reasoning_tokens,
+        )
+
+
+def _arrow(hint: Any) -> Any:
+    kind = next(iter(typing.get_args(hint)), hint)
+    return {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}[kind]
+
+
+SCHEMA = pa.schema(
+    [(name, _arrow(hint)) for name, hint in typing.get_type_hints(Response).items()],
+    metadata={"relay_assay_format": FORMAT},
+)
+
+
+@dataclass
+class Collected:
+    """All that a journal holds for the analysis."""
+
+    plan: Plan
+    responses: list[Response]
+    # `balance` records, each with the number of its sitting.
+    readings: list[Record] = field(default_factory=list)
+    # Why an arm stopped early in the last sitting.
+    stopped: dict[str, str] = field(default_factory=dict)
+
+
+_LOST = Exchange(broke=Failure("lost", "the collector ended before the reply was stored"))
+
+
+def read_journal(journal: Journal) -> Collected:
+    plan, sitting = None, 0
+    arms: dict[str, Arm] = {}
+    probes: dict[str, Probe] = {}
+    flying: dict[tuple[str, int], tuple[Record, Arm, Probe, int]] = {}
+    rows: list[Response] = []
+    readings: list[Record] = []
+    stopped: dict[str, str] = {}
+    for record in journal.records():
+        match record["type"]:
+            case "plan":
+                plan = Plan.model_validate(record["plan"])
+                arms, probes = {arm.key: arm for arm in plan.arms}, plan.probes
+            case "start":
+                sitting, stopped = sitting + 1, {}
+            case "sent":
+                sent = (record, arms[record["arm"]], probes[record["probe"]], sitting)
+                flying[record["id"], record["attempt"]] = sent
+            case "received":
+                sent = flying.pop((record["id"], record["attempt"]))
+                rows.append(_row(journal.name, *sent, evidence.from_record(record), record["fate"]))
+            case "balance":
+                readings.append(record | {"sitting": sitting})
+            case "stopped":
+                stopped[record["arm"]] = record["reason"]
+    assert plan is not None, "a sealed journal has a plan"
+    rows += [_row(journal.name, *sent, _LOST, Fate.UNKNOWN) for sent in flying.values()]
+    # An attempt that was turned away and tried again leaves its trace in `attempt` alone.
+    last = {row.request_id: row.attempt for row in sorted(rows, key=lambda row: row.attempt)}
+    rows = [row for row in rows if row.maybe_billed or row.attempt == last[row.request_id]]
+    # The order of arrival differs from run to run; the table's order does not.
+    rows.sort(key=lambda r: (r.target, r.relay, r.protocol, r.workload, r.item, r.trial, r.attempt))
+    return Collected(plan, rows, readings, stopped)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _text_times(events: Sequence[tuple[int, int]], exchange: Exchange) -> Iterator[list[int]]:
+    """[milliseconds, characters] for each event that carried text."""
+    chunks = iter(exchange.chunks)
+    at = size = 0
+    for end, characters in events:
+        while size < end and (chunk := next(chunks, None)):
+            at, size = chunk
+        yield [at, characters]
+
+
+def _row(
+    round: str, sent: Record, arm: Arm, probe: Probe, sitting: int, exchange: Exchange, fate: str
+) -> Response:
+    request = probe.request
+    reply = exchange.reply(arm.endpoint.protocol, request.count_only)
+    usage, failure = reply.usage, reply.failure
+    maybe_billed = fate not in (Fate.UNSERVED, Fate.REJECTED) and not request.count_only
+    return Response(
+        round=round,
+        relay=arm.name,
+        role=arm.role,
+        target=arm.target,
+        protocol=arm.endpoint.protocol,
+        workload=probe.workload,
+        item=probe.item,
+        category=probe.category,
+        trial=sent["trial"],
+        request_id=sent["id"],
+        request_hash=probe.request_hash,
+        attempt=sent["attempt"],
+        sitting=sitting,
+        sent_at=sent["at"],
+        http_status=exchange.status,
+        outcome=reply.outcome,
+        maybe_billed=maybe_billed,
+        error_kind=failure.kind if failure else None,
+        error_message=failure.message if failure else None,
+        text=reply.text,
+        raw_text=reply.raw_text if reply.raw_text != reply.text else None,
+        finish=reply.finish,
+        raw_finish=reply.raw_finish,
+        tools_declared=len(request.tools),
+        tool_choice=request.tool_choice,
+        n_calls=len(reply.calls),
+        calls=_json([vars(call) for call in reply.calls]) if reply.calls else "[]",
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+        cache_write_long_tokens=usage.cache_write_long,
+        reasoning_tokens=usage.reasoning,
+        raw_usage=reply.raw_usage,
+        cost_usd=arm.endpoint.prices.cost(usage) if maybe_billed else 0.0,
+        stated_cost_usd=reply.stated_cost,
+        model=reply.model,
+        response_id=reply.id,
+        service_tier=reply.service_tier,
+        inference_geo=reply.inference_geo,
+        echoed_instructions=reply.echoed_instructions,
+        echoed_tools=None if reply.echoed_tools is None else _json(reply.echoed_tools),
+        streamed=reply.streamed,
+        seconds=None if exchange is _LOST else exchange.seconds,
+        text_times=_json(list(_text_times(reply.text_events, exchange)))
+        if reply.streamed
+        else "[]",
+        headers=_json(exchange.headers),
+        body_keys=_json(reply.keys),
+        events=_json(reply.events) if reply.events else "[]",
+        notes=" ".join(reply.notes),
+    )
+
+
+def write_responses(path: Path, rows: Sequence[Response]) -> None:
+    with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
+        for start in range(0, len(rows), 20_000):
+            columns = zip(*rows[start : start + 20_000], strict=True)
+            arrays = [pa.array(c, f.type) for c, f in zip(columns, SCHEMA, strict=True)]
+            writer.write_table(pa.table(arrays, schema=SCHEMA))
+
+
+def read_responses(path: Path) -> list[Response]:
+    rows: list[Response] = []
+    for batch in pq.ParquetFile(path).iter_batches(20_000, columns=list(Response._fields)):
+        rows += map(Response._make, zip(*map(_values, batch.columns), strict=True))
+    return rows
+
+
+def _values(column: Any) -> list[Any]:
+    """Equal values share one object, which makes a large round fit in memory."""
+    coded = column.dictionary_encode(null_encoding="encode")
+    return list(map(coded.dictionary.to_pylist().__getitem__, coded.indices.to_numpy().tolist()))

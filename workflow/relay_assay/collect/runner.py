@@ -1,0 +1,83 @@
+"""Sending a plan less its journal: all arms side by side, in one process."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Iterable
+from contextlib import suppress
+
+from relay_assay.collect.budget import Budget
+from relay_assay.collect.journal import Journal, Writer
+from relay_assay.collect.keys import read_keys
+from relay_assay.collect.lane import Lane, Run, now
+from relay_assay.collect.plan import Plan
+from relay_assay.collect.progress import show_progress
+from relay_assay.collect.readings import read_balance
+from relay_assay.collect.redact import Redactor
+from relay_assay.collect.state import State
+from relay_assay.study.config import Limits
+
+
+def collect(
+    journal: Journal,
+    plan: Plan,
+    state: State,
+    budget: Budget,
+    limits: Limits,
+    *,
+    label: str,
+    lab_url: str | None = None,
+    resend: bool = False,
+    balances: bool = False,
+) -> str | None:
+    """Buy what is missing, keeping `state` up to date. Returns why it all halted, if it did.
+
+    The caller holds the study's lock.
+    """
+    todo = [(arm, chains) for arm in plan.arms if (chains := state.missing(plan, arm, resend))]
+    keys = read_keys(arm.endpoint for arm, _ in todo)
+    writer = Writer(journal)
+
+    async def main() -> str | None:
+        run = Run(plan, state, writer, budget, limits, keys, Redactor(keys.values()), lab_url)
+        if plan != state.plan:
+            run.write({"type": "plan", "plan": plan.model_dump(mode="json")})
+        run.write({"type": "start", "at": now()})
+        # A signal lets the replies in flight arrive, since they are paid for.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, run.stop, "it was interrupted")
+        lanes = [Lane(run, arm, chains) for arm, chains in todo]
+        progress = asyncio.create_task(show_progress(label, run, lanes))
+        await _round(run, lanes, balances)
+        progress.cancel()
+        with suppress(asyncio.CancelledError, OSError):
+            await progress
+        await _all(lane.client.aclose() for lane in lanes)
+        return run.halt
+
+    try:
+        return asyncio.run(main())
+    finally:
+        writer.close()
+
+
+async def _all(steps: Iterable[Awaitable[None]]) -> None:
+    await asyncio.gather(*steps)
+
+
+async def _round(run: Run, lanes: list[Lane], balances: bool) -> None:
+    accounts = {lane.arm.account: lane for lane in lanes if balances and lane.arm.account}
+    await _all(read_balance(lane, "before") for lane in accounts.values() if not run.halt)
+    await _all(lane.preflight() for lane in lanes)
+
+    # A relay's replies are worth buying only beside the official arm's, at the same time.
+    failed = {
+        (lane.arm.target, lane.arm.endpoint.protocol)
+        for lane in lanes
+        if lane.arm.role == "official" and lane.stopped
+    }
+    for lane in lanes:
+        if lane.arm.role != "official" and (lane.arm.target, lane.arm.endpoint.protocol) in failed:
+            lane.stop("it waits for the official arm, which failed its preflight")
+
+    await _all(lane.work() for lane in lanes)
+    await _all(read_balance(lane, "after") for lane in accounts.values() if not run.halt)

@@ -1,0 +1,157 @@
+"""What a journal says has been done, and so what is still to buy."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from relay_assay.collect.journal import Record
+from relay_assay.collect.plan import Arm, Job, Plan
+from relay_assay.wire.types import Reply
+
+_PACE = {"key_env", "concurrency", "rpm"}
+
+
+class Fate(StrEnum):
+    ANSWERED = "answered"
+    # Answered, and the rest of its chain is not needed.
+    ENOUGH = "enough"
+    # Refused for what it asks; sending it again would change nothing.
+    REJECTED = "rejected"
+    # Certainly not served, so safe to send again.
+    UNSERVED = "unserved"
+    # No answer, but it may have been billed. Sent again only if the user asks.
+    UNKNOWN = "unknown"
+
+
+def fate_of(job: Job, reply: Reply) -> Fate:
+    failure = reply.failure
+    if failure is None:
+        until = job.probe.until
+        return Fate.ENOUGH if until and all(s in reply.text for s in until) else Fate.ANSWERED
+    if failure.inside_success:
+        return Fate.UNKNOWN
+    if failure.kind == "auth" and job.probe.request.wrong_key:
+        return Fate.REJECTED
+    if failure.kind in ("unreachable", "rate_limit", "overloaded", "auth", "quota"):
+        return Fate.UNSERVED
+    if failure.kind in ("invalid", "not_found", "setup", "blocked"):
+        return Fate.REJECTED
+    return Fate.UNKNOWN
+
+
+@dataclass
+class Appetite:
+    """The most that an arm has charged for, beyond what the request itself explains."""
+
+    proven: bool = False
+    extra_input: int = 0
+    input_ratio: float = 1.0
+    output: int = 0
+
+
+@dataclass
+class State:
+    plan: Plan | None = None
+    fates: dict[str, Fate] = field(default_factory=dict)
+    attempts: Counter[str] = field(default_factory=Counter)
+    stored_requests: set[str] = field(default_factory=set)
+    appetites: dict[str, Appetite] = field(default_factory=dict)
+    stopped: dict[str, str] = field(default_factory=dict)
+    # Arms that passed their preflight under the present plan.
+    cleared: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> "State":
+        state = cls()
+        for record in records:
+            state.note(record)
+        return state
+
+    def note(self, record: Record) -> None:
+        match record["type"]:
+            case "plan":
+                self.plan = Plan.model_validate(record["plan"])
+                self.cleared.clear()
+            case "cleared":
+                self.cleared.add(record["arm"])
+            case "request":
+                self.stored_requests.add(record["hash"])
+            case "sent":
+                self.attempts[record["id"]] += 1
+                self.fates[record["id"]] = Fate.UNKNOWN
+            case "received":
+                self.fates[record["id"]] = Fate(record["fate"])
+            case "appetite":
+                self.appetites[record["arm"]] = Appetite(**record["appetite"])
+            case "start":
+                self.stopped.clear()
+            case "stopped":
+                self.stopped[record["arm"]] = record["reason"]
+
+    def missing(self, plan: Plan, arm: Arm, resend: bool = False) -> list[list[Job]]:
+        """The plan less the journal, as chains."""
+        to_send = {None, Fate.UNSERVED} | ({Fate.UNKNOWN} if resend else set())
+        chains = []
+        for chain in plan.chains(arm):
+            fates = [self.fates.get(job.id) for job in chain]
+            jobs = [job for job, fate in zip(chain, fates, strict=True) if fate in to_send]
+            if jobs and Fate.ENOUGH not in fates:
+                chains.append(jobs)
+        return chains
+
+    def count(self, plan: Plan, arm: Arm) -> Counter[Fate | None]:
+        return Counter(self.fates.get(job.id) for chain in plan.chains(arm) for job in chain)
+
+    def has_bought(self, plan: Plan, arm: Arm) -> bool:
+        """Whether anything but the preflight has been settled."""
+        return bool(self.count(plan, arm).keys() - {None, Fate.UNSERVED})
+
+    def next_preflight(self, plan: Plan, arm: Arm) -> Job:
+        jobs = (plan.preflight(arm, trial) for trial in itertools.count(1))
+        return next(job for job in jobs if job.id not in self.fates)
+
+
+def continued(state: State, today: Plan) -> Plan:
+    """The plan for a round that may already be open.
+
+    Once a target has bought anything its requests are fixed, and no relay joins it. An arm that
+    has bought something keeps its model and prices, and takes only its key and pace from today's
+    config. One that has not may be mended or withdrawn.
+    """
+    old = state.plan
+    bought = {arm.key for arm in old.arms if state.has_bought(old, arm)} if old else set()
+    if old is None or not bought:
+        return today
+    begun = {arm.target for arm in old.arms if arm.key in bought}
+    current = {arm.key: arm for arm in today.arms}
+    arms = []
+    for arm in (arm for arm in old.arms if arm.target in begun):
+        endpoint = current[arm.key].endpoint if arm.key in current else None
+        if arm.key in bought:
+            same_host = endpoint is not None and endpoint.base_url == arm.endpoint.base_url
+            pace = endpoint.model_dump(include=_PACE) if endpoint and same_host else {}
+            endpoint = arm.endpoint.model_copy(update=pace)
+        if endpoint:
+            arms.append(arm.model_copy(update={"endpoint": endpoint}))
+    # These start afresh: the arms of a target not yet begun, a relay whose protocol was mended,
+    # and the official arm that such a relay needs.
+    vacant = {(arm.name, arm.target) for arm in old.arms} - {(a.name, a.target) for a in arms}
+    fresh = [arm for arm in today.arms if (arm.name, arm.target) in vacant]
+    unmatched = {(a.target, a.endpoint.protocol) for a in fresh} - {
+        (a.target, a.endpoint.protocol) for a in arms + fresh if a.role == "official"
+    }
+    arms += fresh + [
+        arm
+        for arm in today.arms
+        if arm.role == "official" and (arm.target, arm.endpoint.protocol) in unmatched
+    ]
+    known = today.probes | old.probes
+    return old.model_copy(
+        update={
+            "arms": arms,
+            "probes": {key: known[key] for arm in arms for key in (arm.preflight, *arm.probes)},
+            "context": today.context | {t: c for t, c in old.context.items() if t in begun},
+        }
+    )

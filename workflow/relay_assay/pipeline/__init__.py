@@ -1,0 +1,1 @@
+"""The steps that the workflow and the command line run."""

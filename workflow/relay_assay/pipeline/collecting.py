@@ -1,0 +1,93 @@
+"""Collecting a round: prepare what it needs, buy what is missing, seal it."""
+
+from collections.abc import Iterator
+
+from relay_assay.collect.journal import Journal, locked
+from relay_assay.collect.keys import read_keys
+from relay_assay.collect.state import State
+from relay_assay.errors import AssayError
+from relay_assay.pipeline.buying import (
+    Spend,
+    Unfinished,
+    buy,
+    describe,
+    salt_for,
+    seal_as_it_stands,
+)
+from relay_assay.pipeline.planning import plan_round
+from relay_assay.pipeline.preparing import open_rounds, prepare
+from relay_assay.pipeline.quoting import pending
+from relay_assay.pipeline.studies import discard_outdated_simulation
+from relay_assay.study.config import Round
+from relay_assay.study.study import Study
+
+
+def _check_before_spending(study: Study, rounds: list[Round], spend: Spend) -> None:
+    """A mistake that a later stage would meet is reported before an earlier one is paid for."""
+    if spend.max_usd is not None:
+        read_keys(arm.endpoint for _, arm, _ in pending(study, rounds))
+
+
+def collect_bank(study: Study, spend: Spend) -> None:
+    with locked(study.data):
+        discard_outdated_simulation(study)
+        rounds = open_rounds(study)
+        _check_before_spending(study, rounds, spend)
+        prepare(study, rounds, spend)
+
+
+def collect_round(study: Study, entry: Round, spend: Spend, resend: bool = False) -> str:
+    """Returns the checksum of the sealed round."""
+    journal = Journal(study.journals, entry.name)
+    with locked(study.data):
+        discard_outdated_simulation(study)
+        if not journal.checksum():
+            _check_before_spending(study, [entry], spend)
+            prepare(study, [entry], spend)
+            state = State.of(journal.records())
+            today = plan_round(study, entry, salt_for(study, state), study.checks_of(entry))
+            buy(study, journal, state, today, spend, resend)
+    return journal.checksum() or ""
+
+
+def _journals(study: Study) -> list[Journal]:
+    stages = sorted((study.data / "pilot").glob("*.jsonl"))
+    return [
+        *(Journal(path.parent, path.stem) for path in stages),
+        *(Journal(study.journals, entry.name) for entry in study.rounds),
+    ]
+
+
+def status(study: Study) -> Iterator[str]:
+    for journal in _journals(study):
+        if journal.checksum():
+            yield f"{journal.name}: sealed"
+            continue
+        state = State.of(journal.records())
+        yield f"{journal.name}: {'open' if state.plan else 'not begun'}"
+        yield from describe(state, state.plan) if state.plan else ()
+
+
+def seal(study: Study, name: str) -> None:
+    with locked(study.data):
+        for journal in _journals(study):
+            if journal.name == name:
+                return seal_as_it_stands(journal)
+    raise AssayError(f"study {study.name} has no round '{name}'")
+
+
+def collect_and_seal(study: Study, entry: Round, spend: Spend) -> list[str]:
+    """For a round that nobody will resume: a dead relay is a result. Returns what is missing."""
+    for earlier in study.rounds[len(study.config.rounds) :]:
+        # One that a crash left open belongs to its own hour, and would block the analysis.
+        if not Journal(study.journals, earlier.name).checksum():
+            seal(study, earlier.name)
+    journal = Journal(study.journals, entry.name)
+    try:
+        collect_round(study, entry, spend)
+    except Unfinished as stopped:
+        if not journal.open_path.exists():
+            raise  # it was a pilot that stopped
+        seal(study, entry.name)
+        return stopped.lines
+    return []

@@ -1,0 +1,86 @@
+"""Samples of the official models that are bought before the rounds, to choose the questions.
+
+A stage's journals are numbered. When a user adds candidates, only the new ones are bought.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count
+
+from relay_assay.checks.setting import Setting
+from relay_assay.collect.journal import Journal
+from relay_assay.collect.plan import Plan, Probe, make_arm
+from relay_assay.collect.responses import Response, read_journal
+from relay_assay.collect.state import State
+from relay_assay.pipeline.buying import Spend, buy, salt_for
+from relay_assay.pipeline.planning import PREFLIGHT_PROMPT
+from relay_assay.pipeline.studies import marked
+from relay_assay.study.endpoints import default_protocol, official_endpoint
+from relay_assay.study.study import Study
+
+# Probes by the name of the model that is to answer them.
+Wanted = dict[str, list[Probe]]
+
+
+def setting_of(study: Study, model: str) -> Setting:
+    settings = study.config.models[model]
+    return Setting(study.config, settings, default_protocol(settings))
+
+
+def merged(parts: Iterable[Wanted]) -> Wanted:
+    whole: Wanted = defaultdict(list)
+    for part in parts:
+        for model, probes in part.items():
+            whole[model] += probes
+    return whole
+
+
+class Stage:
+    def __init__(self, study: Study, name: str) -> None:
+        self.study, self.name = study, name
+        # By the model's name, its id at the vendor, and the request.
+        self._rows: dict[tuple[str, str, str], list[Response]] = defaultdict(list)
+        for number in count(1):
+            self.journal = Journal(study.data / "pilot", f"{name}-{number}")
+            if not self.journal.checksum():
+                break
+            self._read(self.journal)
+
+    def _read(self, journal: Journal) -> None:
+        collected = read_journal(journal)
+        ids = {arm.name: arm.endpoint.model for arm in collected.plan.arms}
+        for row in collected.responses:
+            if row.workload == self.name and row.maybe_billed:
+                self._rows[row.relay, ids.get(row.relay, ""), row.request_hash].append(row)
+
+    def rows(self, model: str, probe: Probe) -> list[Response]:
+        found = self._rows[model, self.study.config.models[model].model, probe.request_hash]
+        return [row._replace(item=probe.item) for row in found]
+
+    def plan(self, wanted: Wanted) -> tuple[State, Plan]:
+        state, probes, arms = State.of(self.journal.records()), dict[str, Probe](), []
+        for model, asked in wanted.items():
+            if new := [probe for probe in asked if not self.rows(model, probe)]:
+                setting = setting_of(self.study, model)
+                guarded = any(probe.request.tools for probe in new)
+                arms.append(
+                    make_arm(
+                        probes,
+                        (setting.guarded if guarded else setting.request)(PREFLIGHT_PROMPT),
+                        new,
+                        name=model,
+                        role="official",
+                        target=model,
+                        endpoint=marked(self.study, official_endpoint(setting.model)),
+                    )
+                )
+        seed, salt = self.study.config.seed, salt_for(self.study, state)
+        return state, Plan(
+            name=self.journal.name, seed=seed, salt=salt, checks=[], arms=arms, probes=probes
+        )
+
+    def buy(self, wanted: Wanted, spend: Spend) -> None:
+        state, plan = self.plan(wanted)
+        if plan.arms:
+            buy(self.study, self.journal, state, plan, spend)
+            self._read(self.journal)

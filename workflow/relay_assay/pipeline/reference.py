@@ -1,0 +1,113 @@
+"""Reference files: a round's official arm, stored for those who have no official key."""
+
+import json
+from collections import Counter
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+from relay_assay.checks.data import StoredArm, TargetContext
+from relay_assay.collect.journal import Journal
+from relay_assay.collect.responses import Response, read_journal
+from relay_assay.errors import AssayError
+from relay_assay.pipeline.frozen import freeze, thaw
+from relay_assay.study.config import Model
+from relay_assay.study.study import Study
+from relay_assay.wire.types import Frozen, Protocol
+
+# The settings that shape a request. Relays must be asked just as the reference was.
+REQUEST_SETTINGS = {"effort", "temperature", "max_output_tokens", "declare_tool", "legacy_cap"}
+# What identifies the exporter's account or round, or differs for every reply.
+_BLANK: dict[str, Any] = {
+    **dict.fromkeys(("round", "target", "request_id", "sent_at"), ""),
+    **dict.fromkeys(("trial", "attempt", "sitting"), 1),
+    **dict.fromkeys(("error_message", "raw_usage", "raw_text"), None),
+}
+_TIMED: dict[str, Any] = {"seconds": None, "text_times": "[]"}
+
+
+class Reference(Frozen):
+    collected: date
+    simulated: bool
+    protocols: list[Protocol]
+    checks: list[str]
+    settings: dict[str, Any]
+    context: TargetContext
+    # Distinct replies, as rows of the responses table, each with its count.
+    replies: list[tuple[dict[str, Any], int]]
+
+    def model(self, model: Model) -> Model:
+        return model.model_copy(update=self.settings | {"vendor": self.context.vendor})
+
+    def context_for(self, target: str) -> TargetContext:
+        kept = [fields for fields, count in self.replies for _ in range(count)]
+        rows = [
+            Response(**fields)._replace(target=target, request_id=f"reference-{number}")
+            for number, fields in enumerate(kept)
+        ]
+        age = (datetime.now(UTC).date() - self.collected).days
+        stored = StoredArm(collected=self.collected, age_days=age, responses=rows)
+        return self.context.model_copy(update={"reference": stored})
+
+
+def read_reference(study: Study, target: str) -> Reference | None:
+    name = study.config.targets[target].reference
+    if name is None:
+        return None
+    reference = thaw(study.root / name, Reference)
+    for row in study.relays:
+        if row.target == target and row.protocol not in reference.protocols:
+            raise AssayError(
+                f"{name} was collected over {' and '.join(reference.protocols)}, but {row.relay}"
+                f" uses {row.protocol}; one model answers differently over two protocols"
+            )
+    if reference.context.model != study.config.models[target].model:
+        raise AssayError(f"{name} is a reference for {reference.context.model}, not for {target}")
+    return reference
+
+
+def export_reference(study: Study, round: str, target: str, path: Path) -> None:
+    journal = Journal(study.journals, round)
+    if not journal.checksum():
+        raise AssayError(f"round {round} is not sealed yet")
+    collected = read_journal(journal)
+    rows = [r for r in collected.responses if (r.role, r.target) == ("official", target)]
+    arms = [arm for arm in collected.plan.arms if (arm.role, arm.target) == ("official", target)]
+    if not rows:
+        raise AssayError(f"round {round} has no official arm for {target}")
+
+    # One id for each protocol keeps its shape and no more.
+    shapes = {row.protocol: _shape(row.response_id) for row in rows if row.response_id}
+    replies = Counter(
+        row._replace(
+            **_BLANK | ({} if row.streamed else _TIMED),
+            response_id=row.response_id and shapes[row.protocol],
+            headers=json.dumps(dict.fromkeys(sorted(json.loads(row.headers)), "")),
+        )
+        for row in rows
+    )
+    # As they stood on the day, which the config may no longer say.
+    asked = collected.plan.probes[arms[0].preflight].request
+    model = study.config.models[target]
+    settings = model.model_dump(include=REQUEST_SETTINGS) | asked.model_dump(
+        include=REQUEST_SETTINGS
+    )
+    freeze(
+        path,
+        Reference(
+            collected=date.fromisoformat(min(row.sent_at for row in rows)[:10]),
+            simulated=any(arm.endpoint.simulated for arm in arms),
+            protocols=[arm.endpoint.protocol for arm in arms],
+            checks=collected.plan.checks,
+            settings=settings,
+            context=TargetContext.model_validate(collected.plan.context[target]),
+            replies=[(row._asdict(), count) for row, count in replies.items()],
+        ),
+    )
+
+
+def _shape(response_id: str) -> str:
+    """The prefix, then the same length and kinds of character."""
+    kept = 9
+    masked = (c if not c.isalnum() else "0" if c.isdigit() else "a" for c in response_id[kept:])
+    return response_id[:kept] + "".join(masked)

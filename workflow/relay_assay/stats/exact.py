@@ -1,0 +1,40 @@
+"""Exact tests on counts of hits, and the Benjamini-Hochberg adjustment."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+# (hits, trials)
+Rate = tuple[int, int]
+
+
+@lru_cache(maxsize=100_000)
+def fisher(first: Rate, second: Rate) -> float:
+    """Fisher's exact test, two-sided."""
+    return float(stats.fisher_exact([[hits, n - hits] for hits, n in (first, second)]).pvalue)
+
+
+def stratified(first: Sequence[Rate], second: Sequence[Rate]) -> float:
+    """The exact conditional test of several 2x2 tables, two-sided. With one it is Fisher's."""
+    law = np.ones(1)
+    for (hits, n), (other_hits, other_n) in zip(first, second, strict=True):
+        law = np.convolve(law, _hits_of_first(n, other_n, hits + other_hits))
+    observed = law[sum(hits for hits, _ in first)]
+    return min(1.0, float(law[law <= observed * (1 + 1e-9)].sum()))
+
+
+@lru_cache(maxsize=10_000)
+def _hits_of_first(n: int, other_n: int, hits: int) -> NDArray[np.float64]:
+    return np.asarray(stats.hypergeom.pmf(np.arange(n + 1), n + other_n, hits, n))
+
+
+def benjamini_hochberg(p_values: Sequence[float], families: Sequence[str]) -> list[float]:
+    """q-values, each adjusted within its own family."""
+    p, family = np.asarray(p_values, dtype=float), np.asarray(families)
+    q = np.empty_like(p)
+    for name in set(families):
+        q[family == name] = stats.false_discovery_control(p[family == name])
+    return [float(value) for value in q]

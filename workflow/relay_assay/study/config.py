@@ -1,0 +1,200 @@
+"""The keys of `study.yaml`. config/README.md is their reference; a test keeps it complete."""
+
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from relay_assay.wire.types import Protocol
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", value):
+        raise ValueError("a name becomes a file name, so use letters, digits, '.', '_' and '-'")
+    return value
+
+
+def _key_env(value: str) -> str:
+    looks_random = len(value) > 20 and all(re.search(p, value) for p in ("[a-z]", "[A-Z]", r"\d"))
+    if looks_random or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value):
+        raise ValueError("give the name of an environment variable, such as MY_KEY, never the key")
+    return value
+
+
+def _url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https", "lab") or not parts.hostname or " " in value:
+        raise ValueError("give a URL that starts with https://")
+    if parts.username or parts.query or parts.fragment:
+        raise ValueError("a base URL takes no user name, password, '?' or '#'")
+    _ = parts.port  # raises on a port that is no number
+    return value.rstrip("/")
+
+
+# YAML reads `2026-12-01` as a date and `1` as a number; both are fine names.
+Name = Annotated[str, BeforeValidator(str), AfterValidator(_name)]
+KeyEnv = Annotated[str, AfterValidator(_key_env)]
+Url = Annotated[str, AfterValidator(_url)]
+Price = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=1, le=10_000)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Model(Section):
+    """An official endpoint. A target's request settings hold for its relays too."""
+
+    model: str
+    vendor: str | None = None
+    base_url: Url | None = None
+    protocol: Protocol | None = None
+    key_env: KeyEnv | None = None
+    effort: str | None = None
+    temperature: float | None = None
+    max_output_tokens: Annotated[int, Field(ge=1)] = 2048
+    declare_tool: bool | None = None
+    legacy_cap: bool | None = None
+    input_price: Price | None = None
+    output_price: Price | None = None
+    cache_read_price: Price | None = None
+    cache_write_price: Price | None = None
+    concurrency: Count = 8
+    rpm: Positive | None = None
+
+
+class Target(Section):
+    substitutes: list[Name] = []
+    official: bool = True
+    reference: str | None = None
+
+    @property
+    def has_official_arm(self) -> bool:
+        return self.official and self.reference is None
+
+
+class BankConfig(Section):
+    quotas: Annotated[dict[str, Count], Field(min_length=1)] = {
+        "knowledge": 9,
+        "scale": 8,
+        "capability": 8,
+    }
+    holdout: Annotated[int, Field(ge=0, le=1000)] = 5
+
+
+class DilutionConfig(Section):
+    requests: Count = 125
+    official_multiple: Count = 4
+    pilot: Annotated[int, Field(ge=4, le=1000)] = 20
+    prompts: Count | None = None
+    wording_seed: int | None = None
+
+
+class Round(Section):
+    name: Name
+    checks: list[str] | None = None
+    relays: list[str] | None = None
+
+
+class Analysis(Section):
+    bank: Literal["primary", "alternative"] = "primary"
+    refusals: Literal["miss", "omit"] = "miss"
+    test: Literal["fisher", "stratified"] = "fisher"
+    family: Literal["round", "batch"] = "round"
+    q: Share = 0.05
+    suspect_q: Share = 0.15
+    gap: Share = 0.20
+    surplus_tokens: Count = 10
+    exclude: list[str] = []
+
+
+class Limits(Section):
+    deadline_s: Positive = 300
+    max_reply_mb: Positive = 8
+    retries: Annotated[int, Field(ge=0, le=20)] = 4
+    settle_s: Annotated[float, Field(ge=0)] | None = None
+    allow_http: list[str] = []
+
+
+class Paper(Section):
+    authors: list[str] = []
+    setting: str | None = None
+    discussion: str | None = None
+
+
+class Publish(Section):
+    anonymise: bool = True
+    withhold_questions: bool = False
+
+
+class StudyConfig(Section):
+    format: Literal[1] = 1
+    title: str = "What LLM API relays deliver"
+    seed: int = 1
+    candidates: list[str] = ["data/candidates/frontier.csv"]
+    models: Annotated[dict[Name, Model], Field(min_length=1)]
+    targets: Annotated[
+        dict[Name, Annotated[Target, BeforeValidator(lambda value: value or {})]],
+        Field(min_length=1),
+    ]
+    bank: BankConfig = BankConfig()
+    trials: Count = 5
+    control: bool = True
+    checks: Annotated[list[str], Field(min_length=1)] = [
+        "accuracy",
+        "permissions",
+        "surplus",
+        "balance",
+    ]
+    rounds: list[
+        Annotated[Round, BeforeValidator(lambda v: v if isinstance(v, dict) else {"name": v})]
+    ]
+    dilution: DilutionConfig = DilutionConfig()
+    context_tokens: Annotated[int, Field(ge=2000, le=2_000_000)] = 32_000
+    currencies: dict[str, Positive] = {}
+    limits: Limits = Limits()
+    analysis: Analysis = Analysis()
+    variants: dict[Name, Analysis] = {}
+    reviewers: dict[Name, Literal["human", "model"]] = {}
+    paper: Paper = Paper()
+    publish: Publish = Publish()
+    internal_terms: list[str] = []
+
+    @model_validator(mode="after")
+    def _cross_check(self) -> Self:
+        for name, target in self.targets.items():
+            for model in (name, *target.substitutes):
+                if model not in self.models:
+                    raise ValueError(f"targets: '{model}' is not listed under models")
+            if len({name, *target.substitutes}) <= len(target.substitutes):
+                raise ValueError(f"targets: the substitutes of '{name}' repeat a model")
+        names = [entry.name.casefold() for entry in self.rounds]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"rounds: '{name}' is listed twice")
+        if "primary" in self.variants:
+            raise ValueError("variants: 'primary' is the name of the main analysis")
+        return self
+
+    def variant(self, name: str) -> Analysis:
+        """The primary analysis with the keys that the variant sets."""
+        return self.analysis.model_copy(update=self.variants[name].model_dump(exclude_unset=True))
+
+
+class Index(Section):
+    """`config/config.yaml`."""
+
+    studies: list[Name]

@@ -1,0 +1,96 @@
+"""Reading `relays.csv`: a row for each relay and target."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from relay_assay.errors import AssayError
+from relay_assay.study.config import Count, KeyEnv, Positive, Price, Section, Url
+from relay_assay.study.endpoints import Endpoint
+from relay_assay.study.prices import LongPrompt, Prices
+from relay_assay.study.tables import read_table
+from relay_assay.study.yamlfile import explain
+from relay_assay.wire.types import Protocol
+
+OFFICIAL, CONTROL = "official", "control"
+
+
+class Relay(Section):
+    relay: Annotated[str, Field(max_length=80, pattern=r"^[^\x00-\x1f\x7f]+$")]
+    target: str
+    base_url: Url
+    protocol: Protocol
+    model: str
+    key_env: KeyEnv | None = None
+    input_price: Price
+    output_price: Price
+    cache_read_price: Price | None = None
+    cache_write_price: Price | None = None
+    balance: (
+        Literal["one-api", "new-api", "sub2api", "openrouter", "litellm", "deepseek"] | None
+    ) = None
+    currency: str | None = None
+    long_above: Annotated[int, Field(ge=1)] | None = None
+    long_input_price: Price | None = None
+    long_output_price: Price | None = None
+    concurrency: Count = 4
+    rpm: Positive | None = None
+    batch: str = ""
+
+    @model_validator(mode="after")
+    def _cross_check(self) -> Self:
+        if self.relay.casefold() in (OFFICIAL, CONTROL):
+            raise ValueError(f"relay: '{self.relay}' is the name of an official arm")
+        tier = (self.long_above, self.long_input_price, self.long_output_price)
+        if any(tier) and not all((*tier, self.input_price, self.output_price)):
+            raise ValueError("long_above, long_input_price and long_output_price go together")
+        return self
+
+    @property
+    def endpoint(self) -> Endpoint:
+        long_prompt = None
+        if self.long_above and self.long_input_price and self.long_output_price:
+            long_prompt = LongPrompt(
+                above=self.long_above,
+                input_factor=self.long_input_price / self.input_price,
+                output_factor=self.long_output_price / self.output_price,
+            )
+        return Endpoint(
+            **self.model_dump(include=set(Endpoint.model_fields)),
+            prices=Prices(
+                input=self.input_price,
+                output=self.output_price,
+                cache_read=self.cache_read_price,
+                cache_write=self.cache_write_price,
+                long_prompt=long_prompt,
+            ),
+        )
+
+
+COLUMNS = list(Relay.model_fields)
+_REQUIRED = COLUMNS[: COLUMNS.index("cache_read_price")]
+_NUMBERS = {c for c in COLUMNS if c.endswith("_price")} | {"long_above", "concurrency", "rpm"}
+
+
+def read_relays(path: Path, targets: Collection[str]) -> list[Relay]:
+    relays: dict[tuple[str, str], Relay] = {}
+    spelling: dict[str, str] = {}
+    for row in read_table(path, _REQUIRED, COLUMNS[len(_REQUIRED) :]):
+        cells = {c: row.number(c) if c in _NUMBERS else row.text(c) for c in COLUMNS}
+        cells |= {c: row.text(c).lower() for c in ("protocol", "balance")}
+        try:
+            relay = Relay.model_validate({c: v for c, v in cells.items() if v not in (None, "")})
+        except ValidationError as error:
+            raise row.error(explain(error)) from None
+        if relay.target not in targets:
+            raise row.error(f"target '{relay.target}' is not one of {', '.join(targets)}")
+        if spelling.setdefault(relay.relay.casefold(), relay.relay) != relay.relay:
+            raise row.error(f"'{relay.relay}' is spelt '{spelling[relay.relay.casefold()]}' above")
+        if (relay.relay, relay.target) in relays:
+            raise row.error(f"'{relay.relay}' already has a row for {relay.target}")
+        relays[relay.relay, relay.target] = relay
+    if not relays:
+        raise AssayError(f"{path} lists no relay; add a row for each relay and target")
+    return list(relays.values())

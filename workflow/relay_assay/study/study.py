@@ -1,0 +1,149 @@
+"""A study: its checked config, and where its files are."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from relay_assay.errors import AssayError
+from relay_assay.study.config import Index, Round, StudyConfig
+from relay_assay.study.endpoints import host_of, is_loopback, official_endpoint
+from relay_assay.study.relays import Relay, read_relays
+from relay_assay.study.yamlfile import read_yaml
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# The workflow, the paper's sources and the shipped candidates: in a wheel, or else in the checkout.
+HOME = _PACKAGE / "home" if (_PACKAGE / "home").is_dir() else _PACKAGE.parents[1]
+
+# `assay round` names a round by the time at which it starts.
+TIMESTAMP = "%Y%m%dT%H%M%SZ"
+_TIMESTAMPED = re.compile(r"\d{8}T\d{6}Z")
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    root: Path
+    config: StudyConfig
+    relays: list[Relay]
+
+    @property
+    def config_dir(self) -> Path:
+        return self.root / "config" / self.name
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data" / self.name
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results" / self.name
+
+    @property
+    def journals(self) -> Path:
+        return self.data / "journal"
+
+    @property
+    def candidate_files(self) -> list[Path]:
+        """The user's file where there is one, else the shipped file of that name."""
+        return [
+            HOME / name
+            if not (self.root / name).exists() and (HOME / name).exists()
+            else self.root / name
+            for name in self.config.candidates
+        ]
+
+    @property
+    def rounds(self) -> list[Round]:
+        """The rounds in the config, then those that `assay round` added."""
+        listed = {entry.name for entry in self.config.rounds}
+        stems = {path.name.split(".")[0] for path in self.journals.glob("*.jsonl*")}
+        added = sorted(stem for stem in stems - listed if _TIMESTAMPED.fullmatch(stem))
+        return [*self.config.rounds, *(Round(name=name) for name in added)]
+
+    def round(self, name: str) -> Round:
+        for entry in self.rounds:
+            if entry.name == name:
+                return entry
+        raise AssayError(f"study {self.name} has no round '{name}'")
+
+    def checks_of(self, entry: Round) -> list[str]:
+        return list(dict.fromkeys(entry.checks or self.config.checks))
+
+    def relays_of(self, entry: Round) -> list[Relay]:
+        return [row for row in self.relays if entry.relays is None or row.relay in entry.relays]
+
+
+def user_table(folder: Path, stem: str) -> Path:
+    """`stem.csv`, or `stem.xlsx` where the user keeps that instead."""
+    csv, xlsx = folder / f"{stem}.csv", folder / f"{stem}.xlsx"
+    if csv.exists() and xlsx.exists():
+        raise AssayError(f"{folder} holds both {csv.name} and {xlsx.name}; keep one")
+    return xlsx if xlsx.exists() else csv
+
+
+def study_names(root: Path) -> list[str]:
+    return read_yaml(root / "config" / "config.yaml", Index).studies
+
+
+def load_study(root: Path, name: str, known_checks: Collection[str]) -> Study:
+    folder = root / "config" / name
+    config = read_yaml(folder / "study.yaml", StudyConfig)
+    study = Study(name, root, config, read_relays(user_table(folder, "relays"), config.targets))
+    try:
+        _check_names(study, known_checks)
+        _check_endpoints(study)
+    except AssayError as error:
+        raise AssayError(f"{folder / 'study.yaml'}: {error}") from None
+    return study
+
+
+def _check_names(study: Study, known_checks: Collection[str]) -> None:
+    config = study.config
+    for check in [*config.checks, *(c for entry in config.rounds for c in entry.checks or [])]:
+        if check not in known_checks:
+            raise AssayError(f"checks: '{check}' is not one of {', '.join(known_checks)}")
+    for row in study.relays:
+        if row.currency and row.currency.upper() not in {"USD", *map(str.upper, config.currencies)}:
+            raise AssayError(f"currencies: give the USD value of one {row.currency}")
+
+
+def _check_endpoints(study: Study) -> None:
+    """Every official endpoint resolves, and no key would travel unprotected or astray."""
+    config = study.config
+    routes = [(f"relay '{r.relay}'", r.base_url, r.key_env) for r in study.relays]
+    for name, target in config.targets.items():
+        if not target.has_official_arm:
+            continue
+        protocols = {row.protocol for row in study.relays if row.target == name}
+        uses = [(name, p) for p in sorted(protocols)] + [(s, None) for s in target.substitutes]
+        for model, protocol in uses:
+            try:
+                endpoint = official_endpoint(config.models[model], protocol)
+            except AssayError as error:
+                raise AssayError(f"models.{model}: {error}") from None
+            routes.append((f"model '{model}'", endpoint.base_url, endpoint.key_env))
+
+    owners: dict[str, tuple[str, str]] = {}
+    for who, url, key_env in routes:
+        host = host_of(url)
+        if (
+            url.startswith("http:")
+            and not is_loopback(url)
+            and host not in config.limits.allow_http
+        ):
+            raise AssayError(
+                f"{who} would get its key over plain HTTP; use https, "
+                f"or add {host} to limits.allow_http"
+            )
+        if key_env is None:
+            if not is_loopback(url):
+                raise AssayError(f"{who} needs key_env: the variable that holds its key")
+            continue
+        place = "loopback" if is_loopback(url) else host
+        owner, home = owners.setdefault(key_env, (who, place))
+        if home != place and owner != who:
+            raise AssayError(
+                f"{owner} and {who} are on different hosts but share the key in {key_env}; "
+                "give each its own variable"
+            )

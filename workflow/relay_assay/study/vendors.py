@@ -1,0 +1,51 @@
+"""What we know of the official APIs. The facts are in `vendors.yaml`."""
+
+import re
+from datetime import date
+from functools import cache
+from pathlib import Path
+
+from relay_assay.study.yamlfile import read_yaml
+from relay_assay.wire.types import Frozen, Protocol
+
+
+class Refusal(Frozen):
+    parameter: str
+    models: str
+    protocol: Protocol | None = None
+
+
+class Vendor(Frozen):
+    models: str
+    urls: dict[Protocol, str]
+    key_env: str
+    prices: str
+    ids: dict[Protocol, str] = {}
+    count: list[Protocol] = []
+    legacy_cap: bool = False
+    refuses: list[Refusal] = []
+
+    def refused(self, parameter: str, model: str, protocol: Protocol) -> bool:
+        return any(
+            rule.parameter == parameter
+            and rule.protocol in (None, protocol)
+            and re.search(rule.models, model, re.IGNORECASE)
+            for rule in self.refuses
+        )
+
+
+class _File(Frozen):
+    as_of: date
+    vendors: dict[str, Vendor]
+
+
+@cache
+def vendors() -> dict[str, Vendor]:
+    return read_yaml(Path(__file__).with_suffix(".yaml"), _File).vendors
+
+
+def vendor_of(model: str) -> str | None:
+    """The vendor whose model this name is."""
+    return next(
+        (name for name, v in vendors().items() if re.search(v.models, model, re.IGNORECASE)), None
+    )

@@ -1,0 +1,67 @@
+# What we know of the official text APIs, read from their documentation and SDKs.
+# None of it has been tested against the live services.
+#
+#   models          pattern of the vendor's model names
+#   urls            base URL for each protocol; the first is the default
+#   prices          the vendor's id in genai-prices
+#   ids             pattern of response ids, by protocol
+#   count           protocols with a free count endpoint that we can call
+#   legacy_cap      Chat reads `max_tokens`, not `max_completion_tokens`
+#   refuses         parameters refused with a 400: for which models, and over which protocol
+as_of: 2026-12-25
+vendors:
+  openai:
+    models: '^(gpt-|chatgpt-|o\d)'
+    urls: {responses: "https://api.openai.com/v1", chat: "https://api.openai.com/v1"}
+    key_env: OPENAI_API_KEY
+    prices: openai
+    ids: {chat: '^chatcmpl-', responses: '^resp_'}
+    count: [responses]
+    refuses:
+      - {parameter: tools, models: '^gpt-(5\.6|6)', protocol: chat}
+      - {parameter: temperature, models: '^gpt-6'}
+      - {parameter: stop, models: '^(gpt-[56]|o\d)'}
+  anthropic:
+    models: '^claude-'
+    urls: {messages: "https://api.anthropic.com/v1", chat: "https://api.anthropic.com/v1"}
+    key_env: ANTHROPIC_API_KEY
+    prices: anthropic
+    ids: {messages: '^msg_01'}
+    count: [messages]
+    refuses:
+      - {parameter: temperature, models: '^claude-opus-(4-[7-9]|5)'}
+      - {parameter: inference_geo, models: '^claude-(3|\w+-4-[0-5])'}
+  google:
+    models: '^gemini-'
+    urls:
+      gemini: "https://generativelanguage.googleapis.com/v1beta"
+      chat: "https://generativelanguage.googleapis.com/v1beta/openai"
+    key_env: GEMINI_API_KEY
+    prices: google
+    count: [gemini]
+  xai:
+    models: '^grok-'
+    urls: {chat: "https://api.x.ai/v1", responses: "https://api.x.ai/v1"}
+    key_env: XAI_API_KEY
+    prices: x-ai
+  moonshot:
+    models: '^(kimi-|moonshot-)'
+    urls: {chat: "https://api.moonshot.ai/v1"}
+    key_env: MOONSHOT_API_KEY
+    prices: moonshotai
+    legacy_cap: true
+    refuses:
+      - {parameter: temperature, models: '^kimi-'}
+  zhipu:
+    models: '^glm-'
+    urls: {chat: "https://open.bigmodel.cn/api/paas/v4"}
+    key_env: ZHIPU_API_KEY
+    prices: zhipuai
+    legacy_cap: true
+  deepseek:
+    models: '^deepseek-'
+    urls: {chat: "https://api.deepseek.com/v1", messages: "https://api.deepseek.com/anthropic/v1"}
+    key_env: DEEPSEEK_API_KEY
+    prices: deepseek
+    ids: {chat: '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'}
+    legacy_cap: true
