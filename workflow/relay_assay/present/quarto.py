@@ -12,8 +12,8 @@ MISSING = (
     "Get it from https://quarto.org/docs/get-started/ or with: conda install -c conda-forge quarto"
 )
 # Quarto's `env` shortcode prints any variable, so it is given only these, and never a key.
-_PASSED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "CONDA_PREFIX", "TYPST_FONT_PATHS")
-_PASSED_PREFIXES = ("QUARTO_", "DENO_", "XDG_")
+_PASSED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "CONDA_PREFIX")
+_PASSED_PREFIXES = ("QUARTO_", "DENO_", "TYPST_", "XDG_")
 
 
 def has_quarto() -> bool:
@@ -24,9 +24,6 @@ def run_quarto(folder: Path, *arguments: str) -> None:
     if not has_quarto():
         raise AssayError(MISSING)
     env = {k: v for k, v in os.environ.items() if k in _PASSED or k.startswith(_PASSED_PREFIXES)}
-    if prefix := env.get("CONDA_PREFIX"):
-        # Typst has no Chinese font of its own; the environment brings one.
-        env.setdefault("TYPST_FONT_PATHS", str(Path(prefix, "fonts")))
     done = subprocess.run(["quarto", *arguments], cwd=folder, env=env, capture_output=True)
     if done.returncode:
         raise AssayError(f"Quarto failed:\n{done.stderr.decode(errors='replace')[-3000:]}")
