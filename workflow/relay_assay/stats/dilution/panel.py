@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import rel_entr
+from scipy.special import ndtr, ndtri, rel_entr
 
 from relay_assay.errors import AssayError
 from relay_assay.stats.dilution.pilot import Floats, Pair, Pilot
@@ -14,14 +14,19 @@ from relay_assay.stats.dilution.pilot import Floats, Pair, Pilot
 VERSION = 1
 OFFICIAL_MULTIPLE = 4
 MAX_BUDGET = 5000
-# No probe gets more of the budget, so that the result never rests on one or two prompts.
-MAX_PART = 1 / 3
+# A probe with this part of the budget gets no more, so no result rests on one or two prompts.
+MAX_PART = 1 / 4
+# With no substitute there is little to choose by, and breadth is worth more.
+BLIND_PART = 1 / 12
 # The weight of a substitute that is not in the panel; those that are share a weight of 1.
 UNKNOWN_WEIGHT = 0.1
-# The expected log-likelihood ratio at which a share is usually caught at p <= 0.01.
-ENOUGH = 8.0
-DESIGN_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4, 1.0)
-DRAWS = 200
+# Standard deviations lost to whole counts, and to not knowing the alternative exactly.
+HANDICAP = 0.5
+# About the p that a lone cell needs when a round of 50 is flagged at q < 0.05.
+DESIGN_ALPHA = 0.001
+# The panel is to do well on average over these shares.
+DESIGN_SHARES = (0.03, 0.06, 0.12, 0.25, 0.5, 1.0)
+DRAWS = 100
 STEPS = 25
 
 
@@ -77,9 +82,11 @@ def design(pilot: Pilot, target: str, substitutes: Sequence[str], budget: int = 
     # The seed is fixed because it only integrates over the posterior: one pilot, one panel.
     rng = np.random.default_rng(0)
     pairs = [*panel.pairs.values(), panel.unknown]
-    gains = np.array([_gain(*pair.draw(DRAWS, rng), budget) for pair in pairs])
-    weights = np.array([1 / len(names) for _ in names] + [UNKNOWN_WEIGHT])
-    part = MAX_PART if names else 1 / 12
+    gains = np.vstack([_gains(pair, rng) for pair in pairs])
+    weights = np.repeat(
+        [1 / len(names) for _ in names] + [UNKNOWN_WEIGHT], len(gains) // len(pairs)
+    )
+    part = MAX_PART if names else BLIND_PART
     requests = _allocate(gains, weights, budget, max(part, 1 / len(panel.probes)))
     panel.allocation.update({p: int(n) for p, n in zip(panel.probes, requests, strict=True) if n})
     return panel
@@ -97,6 +104,11 @@ def information(p: Floats, q: Floats, share: float) -> Floats:
     return np.asarray(np.maximum(both.sum(-1), 0))
 
 
+def power_of(total: Floats, alpha: float) -> Floats:
+    """The chance of p <= alpha with this much information, by a normal approximation."""
+    return np.asarray(ndtr(np.sqrt(2 * total) + ndtri(alpha) - HANDICAP))
+
+
 def _answered(pilot: Pilot, model: str) -> dict[str, dict[str, int]]:
     counts = {
         probe: {answer: int(n) for answer, n in sorted(answers.items()) if n > 0}
@@ -111,26 +123,20 @@ def _answered(pilot: Pilot, model: str) -> dict[str, dict[str, int]]:
     return counts
 
 
-def _gain(p: Floats, q: Floats, budget: int) -> Floats:
-    """Information as [draw, probe], at the smallest share that the best few probes could show."""
-    for share in DESIGN_SHARES:
-        gain = information(p, q, share)
-        if budget * np.sort(gain.mean(0))[-3:].mean() >= ENOUGH:
-            break
-    return gain
+def _gains(pair: Pair, rng: np.random.Generator) -> Floats:
+    """The information of a request to each probe, as [share and posterior draw, probe]."""
+    return np.vstack([information(*pair.draw(DRAWS, rng), share) for share in DESIGN_SHARES])
 
 
 def _allocate(gains: Floats, weights: Floats, budget: int, part: float) -> Floats:
-    """Add requests, a few at a time, where they most lower the weighted chance of a miss.
+    """Add requests, a few at a time, to the probe that gives the most power at the full budget.
 
-    A miss becomes less likely exponentially in the information. Averaging that over posterior
-    draws favours the substitute that is worst covered, and spreads the bets of a weak pilot.
+    Averaging over substitutes, shares and posterior draws favours what can be caught but is not
+    yet, and spreads a weak pilot's bets.
     """
-    requests = np.zeros(gains.shape[2])
-    miss = np.ones(gains.shape[:2]) * weights[:, None]
+    requests = np.zeros(gains.shape[1])
     for step in np.diff(np.linspace(0, budget, min(STEPS, budget) + 1).round()):
-        after = miss[..., None] * np.exp(-step * gains * 2 / ENOUGH)
-        best = np.where(requests < part * budget, after.sum((0, 1)), np.inf).argmin()
-        requests[best] += step
-        miss = after[..., best]
+        totals = ((gains @ requests)[:, None] + step * gains) * (budget / (requests.sum() + step))
+        power = weights @ power_of(totals, DESIGN_ALPHA)
+        requests[np.where(requests < part * budget, power, -1).argmax()] += step
     return requests

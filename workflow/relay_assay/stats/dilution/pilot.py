@@ -2,8 +2,8 @@
 
 On each probe the target's distribution p is Dirichlet(sparsity), and a substitute's is
 Dirichlet(likeness * p + sparsity). Sparsity, and how often each level of likeness occurs, are
-learnt from all probes together. That shrinks the chance differences of a close sibling, which would otherwise
-win the selection of probes and then vanish.
+learnt from all probes together. That shrinks the chance differences of a close sibling, which
+would otherwise win the selection of probes and then vanish.
 """
 
 from collections import Counter

@@ -4,14 +4,18 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import bdtrc, ndtr, ndtri
+from scipy.special import bdtrc
 
 from relay_assay.errors import AssayError
-from relay_assay.stats.dilution.panel import MAX_BUDGET, OFFICIAL_MULTIPLE, Panel, information
+from relay_assay.stats.dilution.panel import (
+    MAX_BUDGET,
+    OFFICIAL_MULTIPLE,
+    Panel,
+    information,
+    power_of,
+)
 
 DRAWS = 1000
-# Standard deviations lost to whole counts, and to not knowing the alternative exactly.
-HANDICAP = 0.5
 
 
 def expected_power(
@@ -67,11 +71,7 @@ def _power_curve(
     p, q = panel.pairs[substitute].draw(DRAWS, np.random.default_rng(seed))
     parts = np.array([panel.allocation.get(probe, 0) for probe in panel.probes]) / panel.requests
     each = information(p, q, share) @ parts
-
-    def power(requests: int) -> float:
-        return float(ndtr(np.sqrt(2 * requests * each) + ndtri(alpha) - HANDICAP).mean())
-
-    return power
+    return lambda requests: float(power_of(requests * each, alpha).mean())
 
 
 def _fewest(curve: Callable[[int], float], power: float) -> int | None:
