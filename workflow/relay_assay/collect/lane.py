@@ -125,8 +125,12 @@ class Lane:
                 return
 
     async def work(self) -> None:
-        chains = iter(self.chains)
+        chains = (chain for chain in self.chains if not chain[0].probe.timed)
         await asyncio.gather(*(self._worker(chains) for _ in range(self.arm.endpoint.concurrency)))
+
+    async def work_timed(self, turn: asyncio.Semaphore) -> None:
+        async with turn:
+            await self._worker(chain for chain in self.chains if chain[0].probe.timed)
 
     async def _worker(self, chains: Iterator[list[Job]]) -> None:
         for chain in chains:

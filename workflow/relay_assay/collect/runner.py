@@ -16,6 +16,9 @@ from relay_assay.collect.redact import Redactor
 from relay_assay.collect.state import State
 from relay_assay.study.config import Limits
 
+# With more streams than this at once, chunk times would measure the collector.
+TIMED_AT_ONCE = 24
+
 
 def collect(
     journal: Journal,
@@ -80,4 +83,6 @@ async def _round(run: Run, lanes: list[Lane], balances: bool) -> None:
             lane.stop("it waits for the official arm, which failed its preflight")
 
     await _all(lane.work() for lane in lanes)
+    turn = asyncio.Semaphore(TIMED_AT_ONCE)
+    await _all(lane.work_timed(turn) for lane in lanes)
     await _all(read_balance(lane, "after") for lane in accounts.values() if not run.halt)
