@@ -1,6 +1,7 @@
 import datetime
 import hashlib
 import io
+import json
 import socket
 import struct
 import sys
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from relay_assay.cli import main
 from relay_assay.errors import AssayError
 from relay_assay.video import check_video
 
@@ -166,3 +168,24 @@ def test_a_missing_file_or_library_is_explained(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "c2pa", None)
     with pytest.raises(AssayError, match=r"relay-assay\[video\]"):
         check_video(absent, absent)
+
+
+@pytest.mark.parametrize(
+    ("make", "result", "code"),
+    [
+        (lambda: VENDOR.sign(clip()), "official", 0),
+        (lambda: FORGER.sign(clip()), "unknown-signer", 2),
+        (lambda: VENDOR.sign(clip()).replace(b"some frames", b"fake frames"), "invalid", 1),
+        (clip, "none", 1),
+    ],
+)
+def test_the_command_names_the_result_and_exits_by_it(tmp_path, capsys, make, result, code):
+    file, original = tmp_path / "relay.mp4", tmp_path / "original.mp4"
+    file.write_bytes(make())
+    original.write_bytes(VENDOR.sign(clip(b"other frames")))
+    command = ["video", str(file), "--official", str(original)]
+    assert main(command) == code
+    assert capsys.readouterr().out.startswith(f"{result}: ")
+    assert main([*command, "--json"]) == code
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["result"], printed["official_sha256"]) == (result, VENDOR.sha256)

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from relay_assay.commands import collection, questions
+from relay_assay.commands import collection, init, questions, video
 from relay_assay.errors import AssayError
 
 # 1 and 2 are verdicts of `assay check`.
 ERROR = 3
-COMMAND_GROUPS = (collection, questions)
+COMMAND_GROUPS = (collection, questions, init, video)
 
 
 class _Parser(argparse.ArgumentParser):
