@@ -27,36 +27,42 @@ _MARKUP = re.compile(rf"<[/!]?[a-z-][^<>]*>|\]\([^()\s]*\)|[*~`\[\]{{}}\x00\\{_I
 _LETTER = r"[0-9a-z\u00c0-\u052f]"
 
 _RANDOM = r"(?=[a-z0-9_-]{0,60}(?:\d|[a-z]{16}))"
-_KEY = re.compile(
-    "|".join(
-        [
-            rf"(?<![a-z0-9])(?:sk|xai)[-_]{_RANDOM}[a-z0-9_-]{{16,}}",
-            r"(?<![a-z0-9])sk-[a-z0-9_-]{2,60}(?:\*{3,}|\.{3,}|•{3,})[a-z0-9]{2,}",
-            r"(?<![a-z0-9])(?:gsk|hf|gh[pousr]|github_pat|cr|r8)_[a-z0-9]{22,}",
-            r"(?<![a-z0-9])aiza[a-z0-9_-]{30,}",
-            r"(?<![a-z0-9])a[ks]ia(?=[a-z]{0,15}\d)[a-z0-9]{16}(?![a-z0-9])",
-            r"(?<![a-z0-9])[0-9a-f]{32}\.[a-z0-9]{16}(?![a-z0-9])",
-            r"(?<![a-z0-9_-])eyj[a-z0-9_-]{8,}\.eyj[a-z0-9_-]{8,}\.",
-            rf"bearer\s+{_RANDOM}[a-z0-9_.+/=-]{{16,}}",
-            r"(?:api[-_ ]?key|access[-_ ]?token|secret(?:[-_ ]?key)?|password|[?&]key)"
-            rf"[\"' ]{{0,3}}[:=][\"' ]{{0,3}}{_RANDOM}[a-z0-9_+/=-]{{16,}}",
-            r"-----begin [a-z ]{0,20}private key",
-        ]
-    )
+_KEY_SHAPES = (
+    rf"(?:sk|xai)[-_]{_RANDOM}[a-z0-9_-]{{16,}}",
+    r"sk-[a-z0-9_-]{2,60}(?:\*{3,}|\.{3,}|•{3,})[a-z0-9]{2,}",
+    r"(?:gsk|hf|gh[pousr]|github_pat|cr|r8)_[a-z0-9]{22,}",
+    r"aiza[a-z0-9_-]{30,}",
+    r"a[ks]ia(?=[a-z]{0,15}\d)[a-z0-9]{16}(?![a-z0-9])",
+    r"[0-9a-f]{32}\.[a-z0-9]{16}(?![a-z0-9])",
+    r"(?<![_-])eyj[a-z0-9_-]{8,}\.eyj[a-z0-9_-]{8,}\.",
+    rf"bearer\s+{_RANDOM}[a-z0-9_.+/=-]{{16,}}",
+    r"(?:api[-_ ]?key|access[-_ ]?token|secret(?:[-_ ]?key)?|password|(?<=[?&])key)"
+    rf"[\"' ]{{0,3}}[:=][\"' ]{{0,3}}{_RANDOM}[a-z0-9_+/=-]{{16,}}",
+    r"begin [a-z ]{0,20}private key--",
 )
+_KEY = re.compile(rf"(?<![a-z0-9])(?:{'|'.join(_KEY_SHAPES)})")
 
 
 def find_terms(text: str, terms: Iterable[str]) -> list[str]:
     """Those of `terms` that the text holds."""
-    readings = _readings(text)
-    patterns = {term: _pattern(term) for term in terms}
-    return [term for term, p in patterns.items() if p and any(map(p.search, readings))]
+    readings = [(reading, _letters(reading)) for reading in _readings(text)]
+
+    def holds(term: str) -> bool:
+        # Looking for the bare letters first spares most of the slow searches.
+        pattern, letters = _pattern(term), _letters(_fold(term))
+        return any(letters in bare and pattern and pattern.search(full) for full, bare in readings)
+
+    return list(filter(holds, dict.fromkeys(terms)))
 
 
 def find_keys(text: str) -> list[str]:
     """The start of each thing that looks like a key: enough to find it by, and safe to print."""
     found = (match[0] for reading in _readings(text) for match in _KEY.finditer(reading))
     return list(dict.fromkeys(f"{key[:7]}…" for key in found))
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
 
 
 def _readings(text: str) -> list[str]:
