@@ -51,6 +51,12 @@ class StoredArm(Frozen):
     collected: date
     age_days: int
     responses: list[Response]
+    simulated: bool = False
+
+    def provenance(self) -> tuple[Message, ...]:
+        day, days = self.collected.isoformat(), self.age_days
+        age = say("The reference is from {day}, {days} days before.", day=day, days=days)
+        return (age, say("The reference is simulated.")) if self.simulated else (age,)
 
 
 class TargetContext(Frozen):
@@ -102,13 +108,7 @@ class Cell:
         if status == "inconclusive" and self.stopped:
             detail += (say("Collection stopped: {reason}.", reason=self.stopped),)
         if (stored := self.context.reference) and status in ("pass", "flag"):
-            detail += (
-                say(
-                    "The reference is from {day}, {days} days before.",
-                    day=stored.collected.isoformat(),
-                    days=stored.age_days,
-                ),
-            )
+            detail += stored.provenance()
         return Finding(self.arm.name, self.arm.target, status, detail, **figures)
 
     def without_official(self) -> Finding:

@@ -20,6 +20,8 @@ from relay_assay.lab.protocols import PROTOCOLS, route
 from relay_assay.lab.upstream import forward
 
 UPSTREAM_TIMEOUT_SECONDS = 600
+# So that replies are known as made up even when the lab is reached by its plain address.
+SIMULATED = {"x-lab-simulated": "true"}
 
 
 def create_app(
@@ -92,7 +94,7 @@ def _account_page(endpoint: Endpoint, path: str, headers: Mapping[str, str]) -> 
 async def _respond(delivery: Delivery) -> Response:
     if delivery.wait:
         await asyncio.sleep(delivery.wait)
-    status, headers = delivery.status, delivery.headers
+    status, headers = delivery.status, delivery.headers | SIMULATED
     if delivery.body is not None:
         return Response(to_json(delivery.body), status, headers, "application/json")
     return StreamingResponse(_stream(delivery.events), status, headers, "text/event-stream")

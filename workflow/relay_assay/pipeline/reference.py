@@ -2,19 +2,23 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
 from relay_assay.checks.data import StoredArm, TargetContext
 from relay_assay.collect.journal import Journal
+from relay_assay.collect.plan import Arm
 from relay_assay.collect.responses import Response, read_journal
 from relay_assay.errors import AssayError
 from relay_assay.pipeline.frozen import freeze, thaw
 from relay_assay.study.config import Model
+from relay_assay.study.endpoints import is_loopback
 from relay_assay.study.study import Study
 from relay_assay.wire.types import Frozen, Protocol
 
+LAB_HEADER = "x-lab-simulated"
 # The settings that shape a request. Relays must be asked just as the reference was.
 REQUEST_SETTINGS = {"effort", "temperature", "max_output_tokens", "declare_tool", "legacy_cap"}
 # What identifies the exporter's account or round, or differs for every reply.
@@ -39,15 +43,26 @@ class Reference(Frozen):
     def model(self, model: Model) -> Model:
         return model.model_copy(update=self.settings | {"vendor": self.context.vendor})
 
-    def context_for(self, target: str) -> TargetContext:
+    def stored(self, target: str) -> StoredArm:
         kept = [fields for fields, count in self.replies for _ in range(count)]
         rows = [
             Response(**fields)._replace(target=target, request_id=f"reference-{number}")
             for number, fields in enumerate(kept)
         ]
         age = (datetime.now(UTC).date() - self.collected).days
-        stored = StoredArm(collected=self.collected, age_days=age, responses=rows)
-        return self.context.model_copy(update={"reference": stored})
+        return StoredArm(
+            collected=self.collected, age_days=age, responses=rows, simulated=self.simulated
+        )
+
+    def context_for(self, target: str) -> TargetContext:
+        return self.context.model_copy(update={"reference": self.stored(target)})
+
+
+def is_simulated(arm: Arm, rows: Iterable[Response]) -> bool:
+    """Whether the lab made up this arm's replies, as `lab://` or as served by `assay lab`."""
+    own = (row for row in rows if row.relay == arm.name and row.delivered)
+    served = is_loopback(arm.endpoint.base_url) and any(LAB_HEADER in row.headers for row in own)
+    return arm.endpoint.simulated or served
 
 
 def read_reference(study: Study, target: str) -> Reference | None:
@@ -96,7 +111,7 @@ def export_reference(study: Study, round: str, target: str, path: Path) -> None:
         path,
         Reference(
             collected=date.fromisoformat(min(row.sent_at for row in rows)[:10]),
-            simulated=any(arm.endpoint.simulated for arm in arms),
+            simulated=any(is_simulated(arm, rows) for arm in arms),
             protocols=[arm.endpoint.protocol for arm in arms],
             checks=collected.plan.checks,
             settings=settings,

@@ -1,0 +1,97 @@
+"""What a quick check is to buy: the config of a small study."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import yaml
+
+from relay_assay import checks
+from relay_assay.errors import AssayError
+from relay_assay.messages import Message
+from relay_assay.scaffold import Files, project_files
+from relay_assay.study.config import StudyConfig
+from relay_assay.study.relays import Relay
+from relay_assay.study.study import Study
+from relay_assay.wire.types import Protocol
+
+STUDY, ROUND = "check", "r1"
+REFERENCE = "reference.json"
+HEADER = "# Written by `assay check`. This is an ordinary study: see config/README.md.\n"
+
+# These run only when asked for: a bank is dear, the content screen needs a reviewer, and a
+# balance needs the relay's program and prices.
+ON_REQUEST = ("accuracy", "content", "balance")
+# Sized so that $2 is enough at $10 and $50 a million tokens.
+SIZES: dict[str, Any] = {
+    "control": False,
+    "dilution": {"requests": 60, "official_multiple": 2, "prompts": 8, "pilot": 8},
+    "context_tokens": 8000,
+    # Any flag makes the verdict, so the statistical tests get only part of its 2% of errors.
+    "analysis": {"q": 0.005, "suspect_q": 0.005},
+}
+
+
+@dataclass(frozen=True)
+class Order:
+    config: StudyConfig
+    relay: Relay
+    # To be tried in turn. The first is the relay's own.
+    protocols: Sequence[Protocol]
+    # What else belongs in the study's config folder.
+    attached: Files = field(default_factory=dict)
+    # What was assumed on the user's behalf.
+    notes: Sequence[Message] = ()
+
+    def over(self, protocol: Protocol) -> Self:
+        """The models that were to be piloted over the relay's protocol change with it."""
+        change = {"protocol": protocol}
+        models = {
+            name: model.model_copy(update=change if model.protocol == self.relay.protocol else {})
+            for name, model in self.config.models.items()
+        }
+        config = self.config.model_copy(update={"models": models})
+        return replace(self, config=config, relay=self.relay.model_copy(update=change))
+
+    def files(self) -> Files:
+        settings = self.config.model_dump(mode="json", exclude_defaults=True)
+        text = HEADER + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+        row, table = self.relay.model_dump(exclude_defaults=True), io.StringIO()
+        csv.writer(table, lineterminator="\n").writerows([row, row.values()])
+        own = {"study.yaml": text.encode(), "relays.csv": table.getvalue().encode()}
+        return project_files(STUDY, {**own, **self.attached})
+
+
+def chosen_checks(asked: Sequence[str] | None, balance: bool) -> list[str]:
+    if unknown := [name for name in asked or () if name not in checks.NAMES]:
+        raise AssayError(f"'{unknown[0]}' is no check; choose from {', '.join(checks.NAMES)}")
+    wanted = asked or [name for name in checks.NAMES if name not in ON_REQUEST]
+    return [name for name in checks.NAMES if name in wanted or (balance and name == "balance")]
+
+
+def quick_config(relay: Relay, names: Sequence[str], settings: Mapping[str, Any]) -> StudyConfig:
+    """`settings` holds at least `models` and `targets`."""
+    title = f"A quick check of {relay.model} at {relay.relay}"
+    fixed = {"title": title, "checks": names, "rounds": [ROUND]}
+    return StudyConfig.model_validate(fixed | dict(settings) | SIZES)
+
+
+def order_from_study(study: Study, relay: Relay, asked: Sequence[str] | None) -> Order:
+    """A quick check of one row of a study, with that study's endpoints, keys and limits."""
+    config, target = study.config, study.config.targets[relay.target]
+    attached = {}
+    if (lab := study.config_dir / "lab.yaml").exists():
+        attached["lab.yaml"] = lab.read_bytes()
+    if target.reference:
+        attached[REFERENCE] = (study.root / target.reference).read_bytes()
+        target = target.model_copy(update={"reference": f"config/{STUDY}/{REFERENCE}"})
+    settings = {
+        "models": {name: config.models[name] for name in (relay.target, *target.substitutes)},
+        "targets": {relay.target: target},
+        "currencies": config.currencies,
+        "limits": config.limits,
+    }
+    names = chosen_checks(asked, balance=bool(relay.balance) and not asked)
+    return Order(quick_config(relay, names, settings), relay, [relay.protocol], attached)

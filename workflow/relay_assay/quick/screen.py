@@ -1,0 +1,120 @@
+"""What a quick check shows in a terminal.
+
+A finding can quote a relay, so all text goes through `inert` and is never read as markup.
+"""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from relay_assay.collect.quote import Quote
+from relay_assay.messages import Message, say
+from relay_assay.present.language import Language, sentences
+from relay_assay.quick.verdict import DESCRIPTIVE, Outcome, Result
+
+_VERDICTS = {
+    "consistent": (say("CONSISTENT"), "bold green"),
+    "inconsistent": (say("INCONSISTENT"), "bold red"),
+    "inconclusive": (say("INCONCLUSIVE"), "bold yellow"),
+}
+# In the order shown.
+_STATUSES = {
+    "flag": (say("DIFFERS"), "bold red"),
+    "inconclusive": (say("undecided"), "yellow"),
+    "pass": (say("ok"), "green"),
+    "described": (say("measured"), "cyan"),
+    "skipped": (say("not tested"), "dim"),
+}
+_BASES = {
+    "official": say("Compared with the official API, asked at the same time."),
+    "reference": say("Compared with a reference file."),
+    "nothing": say(
+        "There was nothing to compare with. To test which model answers, give --official-key-env"
+        " (and --official for a model of unknown vendor), or --reference."
+    ),
+}
+
+
+def inert(text: str) -> str:
+    """Control codes and invisible characters, spelt out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+class Screen:
+    def __init__(self, language: Language, stderr: bool = False) -> None:
+        self.language = language
+        self.console = Console(stderr=stderr)
+
+    def text(self, *messages: Message, style: str = "") -> Text:
+        return Text(inert(sentences(messages, self.language)), style)
+
+    def line(self, *messages: Message, style: str = "") -> None:
+        self.console.print(self.text(*messages, style=style))
+
+    def quote(self, quotes: Sequence[Quote], notes: Sequence[Message]) -> None:
+        table = Table(box=None, pad_edge=False)
+        table.add_column(self.text(say("endpoint")), overflow="fold")
+        for heading in (say("requests"), say("expected"), say("worst case")):
+            table.add_column(self.text(heading), justify="right")
+        groups = {q.endpoint: [p for p in quotes if p.endpoint == q.endpoint] for q in quotes}
+        named = [(Text(inert(name)), group) for name, group in groups.items()]
+        for name, group in [*named, (self.text(say("in all"), style="bold"), quotes)]:
+            table.add_row(
+                name,
+                f"{sum(q.requests for q in group):,}",
+                f"${sum(q.expected_usd for q in group):,.2f}",
+                f"${sum(q.worst_usd for q in group):,.2f}",
+            )
+        self.console.print(table)
+        self.line(say("The worst case has every reply use its whole output cap."), *notes)
+
+    def outcome(self, outcome: Outcome) -> None:
+        verdict, reason = outcome.decide()
+        word, style = _VERDICTS[verdict]
+        names = {"model": outcome.model, "relay": outcome.relay, "protocol": outcome.protocol}
+        self.console.print()
+        self.line(say("{model} at {relay}, over {protocol}", **names), style="bold")
+        if outcome.simulated:
+            self.line(say("Simulated: the lab made up these replies."), style="magenta")
+        self.line(_BASES[outcome.compared_with], *outcome.notes)
+        self.console.print()
+        self.console.print(self._table(outcome.results))
+        self.console.print()
+        self._coverage(outcome)
+        self.console.print()
+        self.console.print(self.text(word, style=style), self.text(reason), sep="  ")
+
+    def _table(self, results: Sequence[Result]) -> Table:
+        table = Table.grid(padding=(0, 2))
+        table.add_column(no_wrap=True)
+        table.add_column(no_wrap=True)
+        table.add_column(overflow="fold")
+        for kind, (word, style) in _STATUSES.items():
+            for result in results:
+                described = result.check in DESCRIPTIVE and result.status == "pass"
+                if kind == ("described" if described else result.status):
+                    cells = self.text(word, style=style), Text(result.check, "bold")
+                    table.add_row(*cells, self.text(*result.detail))
+        return table
+
+    def _coverage(self, outcome: Outcome) -> None:
+        if outcome.left_out:
+            self.line(say("Left out (see --checks): {checks}.", checks=", ".join(outcome.left_out)))
+        self.line(
+            say(
+                "{failed} of {n} requests to the relay failed. This run spent ${usd:.2f}.",
+                failed=outcome.failed,
+                n=outcome.requests,
+                usd=outcome.spent_usd,
+            ),
+            style="yellow" if outcome.failed else "",
+        )
+        for cause in outcome.missing:
+            self.console.print(Text(inert(cause), "yellow"))
+        folder = str(outcome.folder)
+        where = say("The evidence is in {folder}", folder=folder)
+        if outcome.missing:
+            where = say("To buy only what is missing, repeat with --output {folder}", folder=folder)
+        self.console.print(self.text(where), soft_wrap=True)
