@@ -17,7 +17,8 @@ targets:
   astra: {substitutes: [luna, haiku]}
   opus: {substitutes: [luna, haiku]}
 
-checks: [accuracy, dilution, permissions, surplus, balance, content]
+checks: [accuracy, dilution, permissions, surplus, balance, content,
+         echo, protocol, parameters, tools, streaming, text, context, cache, metering, speed]
 rounds: [r1, r2]
 currencies: {CNY: 0.14}
 

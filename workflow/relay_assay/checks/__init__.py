@@ -17,6 +17,16 @@ NAMES = (
     "surplus",
     "balance",
     "content",
+    "echo",
+    "protocol",
+    "parameters",
+    "tools",
+    "streaming",
+    "text",
+    "context",
+    "cache",
+    "metering",
+    "speed",
 )
 
 

@@ -24,6 +24,9 @@ class Vendor(Frozen):
     count: list[Protocol] = []
     legacy_cap: bool = False
     refuses: list[Refusal] = []
+    aliases: str | None = None
+    own_prompt: int = 0
+    cache_repeats: int = 4
 
     def refused(self, parameter: str, model: str, protocol: Protocol) -> bool:
         return any(
@@ -34,14 +37,29 @@ class Vendor(Frozen):
         )
 
 
+class Host(Frozen):
+    """A service that resells a vendor's models."""
+
+    url: str
+    words: str
+    ids: str | None = None
+    keys: list[str] = []
+
+
 class _File(Frozen):
     as_of: date
     vendors: dict[str, Vendor]
+    hosts: dict[str, Host]
+    programs: dict[str, str]
 
 
 @cache
+def known() -> _File:
+    return read_yaml(Path(__file__).with_suffix(".yaml"), _File)
+
+
 def vendors() -> dict[str, Vendor]:
-    return read_yaml(Path(__file__).with_suffix(".yaml"), _File).vendors
+    return known().vendors
 
 
 def vendor_of(model: str) -> str | None:

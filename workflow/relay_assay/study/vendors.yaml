@@ -8,6 +8,9 @@
 #   count           protocols with a free count endpoint that we can call
 #   legacy_cap      Chat reads `max_tokens`, not `max_completion_tokens`
 #   refuses         parameters refused with a 400: for which models, and over which protocol
+#   aliases         pattern of model names that are answered under another name
+#   own_prompt      the most tokens that the official API has been seen to add by itself
+#   cache_repeats   how often to repeat a prompt before expecting a cache hit; 4 by default
 as_of: 2026-12-25
 vendors:
   openai:
@@ -44,6 +47,7 @@ vendors:
     urls: {chat: "https://api.x.ai/v1", responses: "https://api.x.ai/v1"}
     key_env: XAI_API_KEY
     prices: x-ai
+    own_prompt: 1243
   moonshot:
     models: '^(kimi-|moonshot-)'
     urls: {chat: "https://api.moonshot.ai/v1"}
@@ -65,3 +69,34 @@ vendors:
     prices: deepseek
     ids: {chat: '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'}
     legacy_cap: true
+    aliases: '^deepseek-(chat|reasoner)$'
+    cache_repeats: 5
+
+# Services that resell these models, and how they show: patterns of their own URL, of their words
+# in an error or a model's name and of their response ids, and the JSON keys that they add.
+hosts:
+  Amazon Bedrock:
+    url: 'amazonaws\.com$'
+    words: 'bedrock|ValidationException|\banthropic\.claude'
+    ids: '^msg_bdrk'
+  Google Vertex:
+    url: 'aiplatform\.googleapis\.com$'
+    words: 'vertex_?ai|aiplatform\.googleapis'
+    ids: '^msg_vrtx'
+    keys: [usageMetadata.trafficType]
+  Azure:
+    url: 'azure\.com$'
+    words: '\bazure'
+    keys: [prompt_filter_results, content_filters]
+  OpenRouter:
+    url: 'openrouter\.ai$'
+    words: 'openrouter'
+    ids: '^gen-\d'
+    keys: [provider]
+
+# Relay programs, by the start of a header's name. The first match stands.
+programs:
+  new-api: x-new-api-
+  one-api: x-oneapi-
+  LiteLLM: x-litellm-
+  Portkey: x-portkey-

@@ -1,0 +1,197 @@
+"""Aspects: the single things that a check compares, and how they add up to its finding.
+
+A failure is flagged only if it is repeated, and only if the official API does not share it.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from math import comb
+from typing import Literal, NamedTuple
+
+from relay_assay.checks.data import Cell, Finding, Judgement, RoundData, Table, cite
+from relay_assay.collect.responses import Response
+from relay_assay.messages import Message, say
+from relay_assay.study.vendors import Vendor, vendors
+
+# `inconclusive`: the relay's replies do not tell. `untestable`: nor would the official API's.
+Verdict = Literal["same", "differs", "inconclusive", "untestable"]
+# Whether a client breaks, gets something other than it asked for, or need not care.
+Impact = Literal["breaks", "changes", "note"]
+IMPACTS = ("breaks", "changes", "note")
+# Whether a reply is as it should be. None if it does not tell.
+Test = Callable[[Response], bool | None]
+
+REPEATED = 2
+# Six failures in six tries, against none in three, just reach this.
+LEVEL = 0.0125
+
+
+class Aspect(NamedTuple):
+    name: str
+    verdict: Verdict
+    impact: Impact = "changes"
+    official: str = ""
+    measured: str = ""
+    # What to say if it differs.
+    detail: Sequence[Message] = ()
+    rows: Sequence[Response] = ()
+
+    @property
+    def flagged(self) -> bool:
+        return self.verdict == "differs" and self.impact != "note"
+
+
+class Pairing(NamedTuple):
+    """The relay's replies to some probes, and the official API's."""
+
+    own: list[Response]
+    # The official arm and the control together, unless it is the control that is judged.
+    official: list[Response]
+    # Nobody asked the official API, which is not the same as its having failed.
+    alone: bool
+
+
+def pairing(cell: Cell, *items: str) -> Pairing:
+    """The replies to these items, or to all."""
+    control = cell.control if cell.arm.role == "relay" else []
+    own, official = (
+        [row for row in rows if not items or row.item in items]
+        for rows in (cell.rows, cell.official + control)
+    )
+    live = cell.has_official and cell.context.reference is None
+    return Pairing(own, official, not live and not official)
+
+
+def vendor_of_cell(cell: Cell) -> Vendor | None:
+    return vendors().get(cell.context.vendor or "")
+
+
+def share(hits: int, n: int) -> str:
+    return f"{hits / n:.0%} (n={n})" if n else ""
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    """A relay chooses these names, so their number and length are limited."""
+    ordered = sorted(names)
+    return ", ".join(name[:60] for name in ordered[:most]) + (", …" if ordered[most:] else "")
+
+
+@lru_cache(maxsize=10_000)
+def chance_of_excess(failed: int, n: int, official_failed: int, official_n: int) -> float:
+    """Fisher's exact test, one-sided: that the relay would draw so many of all the failures."""
+    total = failed + official_failed
+    ways = sum(comb(n, k) * comb(official_n, total - k) for k in range(failed, total + 1))
+    return ways / comb(n + official_n, total)
+
+
+def compare(
+    name: str,
+    pair: Pairing,
+    test: Test,
+    complaint: Message,
+    impact: Impact = "changes",
+    *,
+    level: float | None = None,
+    expected: bool = True,
+) -> Aspect:
+    """Put both sides' replies to one test.
+
+    With no `level`, the server decides the outcome: two failures count if the official API had
+    none. With one, a model's whim has a part in it, and the rates must differ by an exact test.
+    `expected` says whether the official API can be taken to pass where it was not asked.
+    """
+    results = [(row, ok) for row in pair.own if (ok := test(row)) is not None]
+    theirs = [ok for row in pair.official if (ok := test(row)) is not None]
+    failed = [row for row, ok in results if not ok]
+    counts = len(failed), len(results), theirs.count(False), len(theirs)
+    if pair.alone:
+        differs = expected and (level is None or len(failed) == len(results))
+    elif level is None:
+        differs = bool(theirs) and all(theirs)
+    else:
+        differs = chance_of_excess(*counts) <= level
+
+    verdict: Verdict
+    if differs and len(failed) >= REPEATED:
+        verdict = "differs"
+    elif len(failed) < len(results):
+        verdict = "same"
+    elif pair.alone:
+        verdict = "untestable" if results and not expected else "inconclusive"
+    else:
+        verdict = "inconclusive" if any(theirs) and (all(theirs) or not results) else "untestable"
+    tally = say("That was so in {k} of {n} replies.", k=counts[0], n=counts[1])
+    if theirs:
+        tally = say(
+            "That was so in {k} of {n} replies, against {official_k} of {official_n} officially.",
+            **dict(zip(("k", "n", "official_k", "official_n"), counts, strict=True)),
+        )
+    return Aspect(
+        name,
+        verdict,
+        impact,
+        share(sum(theirs), len(theirs)),
+        share(len(results) - len(failed), len(results)),
+        [complaint, tally],
+        failed if verdict == "differs" else pair.own,
+    )
+
+
+def note(name: str, official: str, measured: str, message: Message) -> Aspect:
+    return Aspect(name, "differs", "note", official, measured, [message])
+
+
+def judge_aspects(
+    data: RoundData,
+    check: str,
+    workloads: Sequence[str],
+    aspects_of: Callable[[Cell], Iterable[Aspect]],
+) -> Judgement:
+    """A finding for each cell, and the check's table with a row for each aspect."""
+    findings, table = [], Table()
+    for cell in data.cells(*workloads):
+        aspects = list(aspects_of(cell)) if cell.probes else []
+        aspects.sort(key=lambda aspect: IMPACTS.index(aspect.impact))
+        findings.append(_finding(cell, aspects))
+        table += [
+            cell.key
+            | {
+                "aspect": aspect.name,
+                "official": aspect.official,
+                "measured": aspect.measured,
+                "verdict": aspect.verdict,
+                "impact": aspect.impact,
+                "evidence": " ".join(cite(aspect.rows)[:3]),
+            }
+            for aspect in aspects
+        ]
+    return Judgement(findings, {check: table})
+
+
+def _finding(cell: Cell, aspects: Sequence[Aspect]) -> Finding:
+    def named(verdict: Verdict) -> str:
+        found = (a.name for a in aspects if a.verdict == verdict and a.impact != "note")
+        return ", ".join(found)
+
+    if not aspects:
+        return cell.finding("skipped", say("This model or protocol does not take these requests."))
+    flagged = [aspect for aspect in aspects if aspect.flagged]
+    detail = [message for aspect in flagged for message in aspect.detail]
+    if named("same") and not flagged:
+        detail.append(say("No difference in: {aspects}.", aspects=named("same")))
+    if unclear := named("inconclusive"):
+        detail.append(say("Too few usable replies to judge: {aspects}.", aspects=unclear))
+    if untestable := named("untestable"):
+        detail.append(say("No official result to hold it to: {aspects}.", aspects=untestable))
+    detail += [m for a in aspects if a.verdict == "differs" and not a.flagged for m in a.detail[:1]]
+
+    n = sum(row.delivered for row in cell.rows)
+    # One request from each aspect in turn, so that every complaint has its evidence.
+    cited = flagged or [a for a in aspects if a.verdict == "inconclusive"] or aspects
+    evidence = cite(a.rows[k] for k in range(10) for a in cited if k < len(a.rows))
+    if flagged or (named("same") and not unclear):
+        status: Literal["flag", "pass"] = "flag" if flagged else "pass"
+        return cell.finding(status, *detail, effect=len(flagged), n=n, evidence=evidence)
+    if not unclear and not cell.has_official:
+        return cell.without_official()
+    return cell.finding("inconclusive", *detail, n=n, evidence=evidence)

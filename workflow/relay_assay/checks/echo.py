@@ -1,0 +1,240 @@
+"""Echo: do the relay's own labels name another model or host?
+
+A relay can write any label, so a clean echo proves little. A wrong one is its own testimony.
+"""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+
+from relay_assay.checks import illegal
+from relay_assay.checks.aspects import (
+    REPEATED,
+    Aspect,
+    Pairing,
+    Verdict,
+    judge_aspects,
+    listed,
+    note,
+    pairing,
+    vendor_of_cell,
+)
+from relay_assay.checks.data import Cell, Judgement, RoundData
+from relay_assay.checks.setting import Setting
+from relay_assay.collect.plan import Probe
+from relay_assay.collect.responses import Response
+from relay_assay.messages import say
+from relay_assay.study.endpoints import host_of
+from relay_assay.study.vendors import known, vendor_of
+
+Sightings = dict[str, list[Response]]
+
+_ROUTE = re.compile(r"^.*/|^(\w+\.)?anthropic\.")
+_SNAPSHOT = re.compile(
+    r"([-@](20\d\d-?\d\d-?\d\d|\d\d-\d\d|[01]\d{3}|00\d|v\d:\d|thinking|low|medium|high)"
+    r"|[-:]latest|:free|\[1m\])+$"
+)
+# "model" before a plain word is prose, as in "this model does not support".
+_CALLED_MODEL = re.compile(r"""\bmodel(?:\s*=\s*['"`]?|:? ['"`])([\w./:-]*\w)|\(model:? (\S+)\)""")
+_WORD = re.compile(r"[\w.-]*\w")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+_PREFIX = re.compile(r"(msg_(bdrk|vrtx)|[a-z]{3,12})[-_]")
+# A random id begins like a prefix now and then.
+FEWEST_OF_A_SHAPE = 3
+
+
+def probes(setting: Setting) -> list[Probe]:
+    return setting.ordinary_probes() + illegal.probes(setting)
+
+
+@lru_cache(maxsize=4096)
+def identity(name: str) -> tuple[frozenset[str], tuple[str, ...]]:
+    """A model's words and version, less its route and snapshot. `gpt-4o-mini` is not `gpt-4o`."""
+    bare = _SNAPSHOT.sub("", _ROUTE.sub("", name[:200].lower()))
+    return frozenset(re.findall(r"[^\W\d_]+", bare)), tuple(re.findall(r"\d+", bare))
+
+
+def id_shape(response_id: str) -> str:
+    if _UUID.match(response_id):
+        return "<uuid>"
+    prefix = _PREFIX.match(response_id)
+    start = prefix[0] if prefix else ""
+    return start + ("<uuid>" if _UUID.match(response_id, len(start)) else "…")
+
+
+def judge(data: RoundData) -> Judgement:
+    return judge_aspects(data, "echo", (), _aspects)
+
+
+def _aspects(cell: Cell) -> Iterator[Aspect]:
+    pair = pairing(cell)
+    sold = (cell.context.model, cell.arm.endpoint.model)
+    right = {*sold, *(row.model for row in pair.official if row.model)}
+    yield _model_field(cell, pair, right)
+    yield _error_text(pair, right)
+    yield from _hosts(cell, pair)
+    yield from _ids(cell, pair)
+    yield from _program(pair.own)
+
+
+def _sightings(rows: Iterable[Response], read: Callable[[Response], Iterable[str]]) -> Sightings:
+    found = defaultdict(list)
+    for row in rows:
+        for value in read(row):
+            found[value].append(row)
+    return found
+
+
+def _repeated(found: Sightings, allowed: Callable[[str], bool]) -> Sightings:
+    return {v: rows for v, rows in found.items() if len(rows) >= REPEATED and not allowed(v)}
+
+
+def _rows(found: Sightings) -> list[Response]:
+    return [row for value in sorted(found) for row in found[value]]
+
+
+def _model_field(cell: Cell, pair: Pairing, right: set[str]) -> Aspect:
+    seen = _sightings(pair.own, lambda row: [row.model] if row.model else [])
+    wrong = _repeated(seen, lambda name: identity(name) in map(identity, right))
+    vendor, sold = vendor_of_cell(cell), cell.context.model
+    alias = sold.endswith("latest") or (
+        vendor and vendor.aliases and re.match(vendor.aliases, sold)
+    )
+    verdict: Verdict = "differs" if wrong else "same" if seen else "inconclusive"
+    # Only the official API can say what an alias stands for today.
+    if wrong and alias and not any(row.model for row in pair.official):
+        verdict = "untestable"
+    complaint = say(
+        "The model field says {names} in {k} of {n} replies.",
+        names=listed(wrong),
+        k=len(_rows(wrong)),
+        n=len(_rows(seen)),
+    )
+    official = listed({row.model for row in pair.official if row.model} or {sold})
+    rows = _rows(wrong or seen) or pair.own
+    return Aspect("model_field", verdict, "changes", official, listed(seen), [complaint], rows)
+
+
+@lru_cache(maxsize=4096)
+def _models_in(message: str) -> frozenset[str]:
+    called = {a or b for a, b in _CALLED_MODEL.findall(message)} - {"None", "null"}
+    words = (word for word in _WORD.findall(message) if re.search(r"[-.]", word))
+    return frozenset(
+        called | {word for word in words if re.search(r"\d", word) and vendor_of(word)}
+    )
+
+
+def _error_text(pair: Pairing, right: set[str]) -> Aspect:
+    quoted = {name for row in pair.official for name in _models_in(row.error_message or "")}
+    identities = {identity(name) for name in right | quoted}
+
+    def foreign(row: Response) -> list[str]:
+        names = {}
+        for name in sorted(_models_in(row.error_message or "")):
+            words, version = identity(name)
+            # "gpt-6 models" speaks of the family.
+            if not any(words <= w and version == v[: len(version)] for w, v in identities):
+                names[words, version] = name
+        # Several names are a list of what is on offer, and not the model that answered.
+        return list(names.values()) if len(names) == 1 else []
+
+    # A rate limit or an outage may speak of a fallback that never answers.
+    errors = [row for row in pair.own if row.error_kind == "invalid"]
+    wrong = _repeated(_sightings(errors, foreign), lambda name: False)
+    verdict: Verdict = "differs" if wrong else "same" if errors else "untestable"
+    complaint = say("Its error messages name the model {names}.", names=listed(wrong))
+    rows = _rows(wrong) or errors
+    return Aspect(
+        "error_text", verdict, "changes", listed(quoted), listed(wrong), [complaint], rows
+    )
+
+
+@lru_cache(maxsize=4096)
+def _hosts_in(words: str, id_start: str) -> list[str]:
+    return [
+        name
+        for name, host in known().hosts.items()
+        if re.search(host.words, words, re.IGNORECASE)
+        or (host.ids and re.match(host.ids, id_start))
+    ]
+
+
+def _named_hosts(row: Response) -> list[str]:
+    words = row.error_message if row.error_kind == "invalid" else row.model
+    shape = _PREFIX.match(row.response_id or "")
+    return _hosts_in(words or "", shape.string[: shape.end() + 1] if shape else "")
+
+
+def _hosts(cell: Cell, pair: Pairing) -> Iterator[Aspect]:
+    endpoint, hosts = cell.arm.endpoint, known().hosts
+    official = set(_sightings(pair.official, _named_hosts))
+    # A relay that is that host, or sells the model under that host's name, hides nothing.
+    declared = {
+        name for name, host in hosts.items() if re.search(host.url, host_of(endpoint.base_url))
+    }
+    allowed = official | declared | set(_hosts_in(endpoint.model, ""))
+    seen = _sightings(pair.own, _named_hosts)
+    wrong = _repeated(seen, allowed.__contains__)
+    delivered = any(row.delivered for row in pair.own)
+    verdict: Verdict = "differs" if wrong else "same" if delivered else "inconclusive"
+    complaint = say(
+        "Ids, model names or errors point to {hosts} in {n} replies.",
+        hosts=listed(wrong),
+        n=len(_rows(wrong)),
+    )
+    rows = _rows(wrong) or pair.own
+    yield Aspect("host", verdict, "changes", listed(official), listed(seen), [complaint], rows)
+
+    own_keys, official_keys = (
+        {key for keys in {row.body_keys for row in side} for key in json.loads(keys)}
+        for side in (pair.own, pair.official)
+    )
+    added = own_keys - official_keys
+    if hinted := {name for name, host in hosts.items() if added & set(host.keys)} - allowed:
+        message = say("It adds JSON keys that are typical of {hosts}.", hosts=listed(hinted))
+        yield note("host_keys", "", listed(hinted), message)
+
+
+def _shapes(rows: Sequence[Response], streamed: bool) -> set[str]:
+    ids = [r.response_id for r in rows if r.response_id and r.streamed == streamed]
+    counts = Counter(map(id_shape, ids))
+    return {shape for shape, n in counts.items() if n >= FEWEST_OF_A_SHAPE}
+
+
+def _ids(cell: Cell, pair: Pairing) -> Iterator[Aspect]:
+    rows = [row for row in pair.own if row.response_id and not row.streamed]
+    # Gateways make up the ids of streams, so those are not held against the rest.
+    own, official = _shapes(rows, False), _shapes(pair.official, False)
+    if not own:
+        return
+    several = len(own) > max(len(official), 1)
+    examples = list({id_shape(row.response_id or ""): row for row in rows}.values())
+    complaint = say("Its ids have several shapes, as from several backends: {x}.", x=listed(own))
+    yield Aspect(
+        "backends",
+        "differs" if several else "same",
+        "changes",
+        listed(official),
+        listed(own),
+        [complaint],
+        examples,
+    )
+    vendor = vendor_of_cell(cell)
+    pattern = vendor.ids.get(cell.arm.endpoint.protocol) if vendor else None
+    unlike = pattern and not any(re.match(pattern, row.response_id or "") for row in rows)
+    if official.isdisjoint(own) if official else unlike:
+        message = say("Its ids are not shaped like the official ones: {x}.", x=listed(own))
+        yield note("id_shape", listed(official) or pattern or "", listed(own), message)
+
+
+def _program(rows: Sequence[Response]) -> Iterator[Aspect]:
+    # Headers hold a request id, so no two are alike and a few must do.
+    sample = [row for row in rows if row.delivered][:3]
+    headers = {name for row in sample for name in json.loads(row.headers)}
+    for program, start in known().programs.items():
+        if any(name.startswith(start) for name in headers):
+            message = say("Its headers are those of {program}.", program=program)
+            yield note("program", "", program, message)._replace(rows=sample)
+            return

@@ -1,0 +1,87 @@
+"""The error matrix: requests with one illegal field each.
+
+None names an unknown model or asks for a dearer tier, since those can take a relay's accounts out
+of service.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from relay_assay.checks.aspects import REPEATED, Aspect, Impact, compare, listed, note, pairing
+from relay_assay.checks.data import Cell
+from relay_assay.checks.probing import ONE_WORD
+from relay_assay.checks.setting import Setting
+from relay_assay.collect.plan import Probe
+from relay_assay.collect.responses import Response
+from relay_assay.messages import say
+
+WORKLOAD = "errors"
+BOGUS = "bogus"
+# An endpoint that accepts a temperature of 9 babbles up to the cap.
+CAP = 32
+
+
+def probes(setting: Setting) -> list[Probe]:
+    def probe(item: str, impact: Impact, trials: int = 1, **changes: Any) -> Probe:
+        return Probe(
+            workload=WORKLOAD,
+            item=f"illegal_{item}",
+            request=setting.request(ONE_WORD, max_output_tokens=CAP, **changes),
+            trials=trials,
+            facts={"field": item, "impact": impact},
+        )
+
+    # Where the model takes no temperature at all, a relay that drops it does no harm.
+    heat: Impact = "changes" if setting.accepts("temperature") else "note"
+    tier = "serviceTier" if setting.protocol == "gemini" else "service_tier"
+    found = [
+        probe("temperature", heat, REPEATED, temperature=9),
+        # Honest gateways filter these, and have keys of their own.
+        probe("service_tier", "note", extra_body={tier: BOGUS}),
+        probe("unknown_field", "note", extra_body={"no_such_field": True}),
+        probe("api_key", "note", wrong_key=True),
+    ]
+    if setting.model.effort:
+        found.append(probe("effort", "changes", REPEATED, effort=BOGUS))
+    if setting.protocol == "messages":
+        found += [
+            probe("api_version", "note", extra_headers={"anthropic-version": "1999-01-01"}),
+            # Claude's refusal names the model. The prompt keeps any other's answer short.
+            probe("max_tokens", "note", REPEATED, extra_body={"max_tokens": 9_999_999}),
+        ]
+        if setting.accepts("inference_geo"):
+            geo = {"inference_geo": BOGUS}
+            found.append(probe("inference_geo", "changes", REPEATED, extra_body=geo))
+    return found
+
+
+def _refused(row: Response) -> bool | None:
+    if row.delivered:
+        return False
+    return True if row.error_kind in ("invalid", "auth") else None
+
+
+def aspects(cell: Cell) -> Iterator[Aspect]:
+    for item, probe in cell.probes.items():
+        if probe.workload != WORKLOAD:
+            continue
+        pair, field = pairing(cell, item), probe.facts["field"]
+        official, own = (
+            listed({str(row.http_status) for row in rows if row.http_status})
+            for rows in (pair.official, pair.own)
+        )
+        dropped = say("An illegal {field} is accepted, so it is dropped or changed.", field=field)
+        aspect = compare(item, pair, _refused, dropped, probe.facts["impact"], expected=False)
+        # A server error may be this relay's way to refuse, so it leaves the rest standing.
+        if aspect.verdict == "differs" or (aspect.verdict == "same" and aspect.impact != "note"):
+            yield aspect._replace(official=official, measured=own)
+        elif official and own and official != own:
+            other = say(
+                "An illegal {field} gets HTTP {own}, and {official} officially.",
+                field=field,
+                own=own,
+                official=official,
+            )
+            yield note(item, official, own, other)._replace(rows=pair.own)
+        elif official and own:
+            yield Aspect(item, "same", "note", official, own, rows=pair.own)

@@ -1,0 +1,289 @@
+"""Metering: over a ladder of lengths, are the counts those that the official API gives?
+
+`surplus` asks whether everyday requests are overcounted. This asks by what rule.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from random import Random
+from statistics import median, median_low
+from typing import NamedTuple
+
+from relay_assay import wire
+from relay_assay.checks import cache
+from relay_assay.checks.aspects import (
+    REPEATED,
+    Aspect,
+    Verdict,
+    compare,
+    judge_aspects,
+    note,
+    pairing,
+    vendor_of_cell,
+)
+from relay_assay.checks.data import Cell, Judgement, RoundData, Table
+from relay_assay.checks.probing import counting, filler
+from relay_assay.checks.setting import Setting
+from relay_assay.collect.plan import Probe
+from relay_assay.collect.responses import Response
+from relay_assay.messages import Message, say
+from relay_assay.study.endpoints import vendor_for
+
+WORKLOAD, COUNT = "metering", "count"
+TOP = 6000
+# Shares of the top length. It is sent both ways, so that whatever starts there is seen twice.
+RUNGS = {"bare": (0, 1 / 6, 1 / 2, 1), "system": (0, 1 / 20, 1 / 3, 1)}
+SYSTEM = "You are a careful assistant."
+# Beside the fixed tolerance, for a vendor's hosts that count a little differently.
+SLACK = 0.01
+# With no official arm: what a template can add to a prompt, and how far an estimate can be off.
+TEMPLATE_TOKENS, ESTIMATE_SLACK = 100, 0.5
+
+
+class Rung(NamedTuple):
+    row: Response
+    official: int
+    own: int
+    over: bool
+
+    @property
+    def extra(self) -> int:
+        return self.own - self.official
+
+
+@lru_cache(maxsize=32)
+def _prompt(item: str, tokens: int) -> str:
+    # Each rung has a text of its own, so that none is read from another's cache.
+    return f"{' '.join(filler(Random(item), tokens))}\n\n{counting(30)}".strip()
+
+
+def probes(setting: Setting) -> list[Probe]:
+    top, ladder = min(TOP, setting.config.context_tokens), []
+    for kind, shares in RUNGS.items():
+        # The question and the template must fit under the top too.
+        for tokens in (round(share * (top - TEMPLATE_TOKENS)) for share in shares):
+            item, system = f"{kind}_{tokens:04}", SYSTEM if kind == "system" else None
+            request = setting.request(_prompt(item, tokens), system=system)
+            ladder.append(Probe(workload=WORKLOAD, item=item, category=kind, request=request))
+    vendor = vendor_for(setting.model)
+    counts = (
+        setting.protocol in vendor.count if vendor else wire.supports(setting.protocol, "count")
+    )
+    counted = [
+        Probe(
+            workload=COUNT,
+            item=f"count_{probe.item}",
+            request=probe.request.model_copy(update={"count_only": True}),
+        )
+        for probe in ladder[: REPEATED * counts]
+    ]
+    return [*ladder, *counted, cache.repeated_prompt(setting)]
+
+
+def judge(data: RoundData) -> Judgement:
+    tolerance, ladder = data.analysis.surplus_tokens, Table()
+
+    def aspects(cell: Cell) -> Iterator[Aspect]:
+        rungs = _rungs(cell, tolerance)
+        ladder.extend(
+            cell.key | {"rung": r.row.item, "official": r.official, "measured": r.own}
+            for r in rungs
+        )
+        yield from _input(cell, rungs)
+        yield _output(cell)
+        yield from _count_endpoint(cell, rungs, tolerance)
+        yield from _cache_twice(cell)
+
+    result = judge_aspects(data, "metering", (WORKLOAD, COUNT, cache.WORKLOAD), aspects)
+    result.tables["metering_ladder"] = ladder
+    return result
+
+
+def _metered(rows: Sequence[Response], workload: str = WORKLOAD) -> list[Response]:
+    return [row for row in rows if row.workload == workload and row.delivered and row.input_tokens]
+
+
+def _rungs(cell: Cell, tolerance: int) -> list[Rung]:
+    official: dict[str, int] = {}
+    for row in _metered(pairing(cell).official):
+        official[row.request_hash] = max(official.get(row.request_hash, 0), row.input_tokens or 0)
+    rungs = [
+        Rung(row, usual, own, own - usual >= max(tolerance, SLACK * usual))
+        for row in _metered(cell.rows)
+        if (usual := official.get(row.request_hash)) and (own := row.input_tokens)
+    ]
+    return sorted(rungs, key=lambda rung: rung.official)
+
+
+def _rule(rungs: Sequence[Rung]) -> list[Message]:
+    """The simplest rule that explains the rungs that are over."""
+    over = [rung for rung in rungs if rung.over]
+    detail = []
+    kinds = {rung.row.category for rung in over}
+    if kinds == {"bare"} and any(
+        r.row.category == "system" for r in rungs[: rungs.index(over[-1])]
+    ):
+        detail.append(say("That happens only when no system prompt is sent."))
+        rungs = [rung for rung in rungs if rung.row.category == "bare"]
+    extra, factor = median_low(r.extra for r in over), over[-1].own / over[-1].official
+
+    def fits(error: float, rung: Rung) -> bool:
+        return abs(error) <= max(5, SLACK * rung.official / 4)
+
+    if all(fits(r.extra - extra, r) for r in over) and over[0].official * 2 < over[-1].official:
+        rule = say("Input counts carry a fixed surplus of {extra} tokens.", extra=extra)
+        spared = [r for r in rungs if not fits(r.extra - extra, r)]
+    elif all(fits(r.own - factor * r.official, r) for r in over):
+        rule = say("Input counts are multiplied by {factor:.2f}.", factor=factor)
+        spared = [r for r in rungs if not fits(r.own - factor * r.official, r)]
+    else:
+        least, most = min(r.extra for r in over), max(r.extra for r in over)
+        rule = say("Input counts are {least} to {most} tokens too high.", least=least, most=most)
+        spared = [r for r in rungs if not r.over]
+    if spared and spared[-1].official < over[0].official:
+        detail.append(
+            say(
+                "That starts between {low} and {high} tokens of input.",
+                low=spared[-1].official,
+                high=over[0].official,
+            )
+        )
+    return [rule, *detail]
+
+
+def _input(cell: Cell, rungs: Sequence[Rung]) -> Iterator[Aspect]:
+    if not rungs and pairing(cell, *(r.item for r in cell.rows if r.workload == WORKLOAD)).alone:
+        yield _implausible(cell)
+        return
+    over = [rung for rung in rungs if rung.over]
+    verdict: Verdict = "same"
+    if len(over) >= REPEATED:
+        verdict = "differs"
+    elif over or len(rungs) <= sum(map(len, RUNGS.values())) / 2:
+        verdict = "inconclusive"
+    official, own = " ".join(str(r.official) for r in rungs), " ".join(str(r.own) for r in rungs)
+    detail = _rule(rungs) if verdict == "differs" else []
+    rows = [rung.row for rung in over or rungs] or cell.rows
+    yield Aspect("input_counts", verdict, "changes", official, own, detail, rows)
+    if sum(-r.extra >= max(10, SLACK * r.official) for r in rungs) >= REPEATED:
+        yield note("input_deficit", official, own, say("Some input counts are below the official."))
+
+
+def _implausible(cell: Cell) -> Aspect:
+    """With nothing to compare with, a count can still exceed the bytes that were sent."""
+    vendor = vendor_of_cell(cell)
+    allowed = TEMPLATE_TOKENS + 2 * (vendor.own_prompt if vendor else 0)
+    over = [
+        row
+        for row in _metered(cell.rows)
+        if (row.input_tokens or 0) > len(cell.probes[row.item].request.prompt) + allowed
+    ]
+    if vendor is None or len(over) < REPEATED:
+        return Aspect("input_counts", "untestable")
+    row = over[0]
+    complaint = say(
+        "A prompt of {characters} characters is counted as {tokens} tokens.",
+        characters=len(cell.probes[row.item].request.prompt),
+        tokens=row.input_tokens or 0,
+    )
+    return Aspect(
+        "input_counts", "differs", "changes", "", str(row.input_tokens), [complaint], over
+    )
+
+
+def _visible(row: Response) -> int:
+    return (row.output_tokens or 0) - (row.reasoning_tokens or 0)
+
+
+def _output(cell: Cell) -> Aspect:
+    """The same text must count the same. Reasoning cannot be seen, so it is left out."""
+    own, official = ([r for r in _metered(rows) if r.output_tokens] for rows in pairing(cell)[:2])
+    counts = defaultdict(list)
+    for row in official:
+        if row.text:
+            counts[row.text].append(_visible(row))
+    # Counts that vary for one text hold reasoning that is not itemised.
+    usual = {t: max(n) for t, n in counts.items() if len(n) >= REPEATED and max(n) - min(n) <= 2}
+    reasons = any(row.reasoning_tokens for row in official)
+    rows = [row for row in own if row.text in usual and (row.reasoning_tokens or not reasons)]
+    if not rows:
+        return Aspect("output_counts", "untestable")
+    over = [r for r in rows if _visible(r) - usual[r.text] >= max(3, 0.05 * usual[r.text])]
+    # A factor gives the same count each time, and stray reasoning does not.
+    alike = Counter(_visible(row) + step for row in over for step in (0, 1))
+    example = (over or rows)[0]
+    official_count, count = usual[example.text], _visible(example)
+    complaint = say(
+        "An answer that officially counts {official} output tokens is counted as {own}.",
+        official=official_count,
+        own=count,
+    )
+    verdict: Verdict = "differs" if max(alike.values(), default=0) >= REPEATED else "same"
+    return Aspect(
+        "output_counts",
+        verdict,
+        "changes",
+        str(official_count),
+        str(count),
+        [complaint],
+        over or rows,
+    )
+
+
+def _gaps(rows: Sequence[Response]) -> list[tuple[Response, int, int]]:
+    """(The billed request, its input, what the count endpoint gave.)"""
+    counted = {row.item: row.input_tokens for row in _metered(rows, COUNT)}
+    return [
+        (row, row.input_tokens or 0, count)
+        for row in _metered(rows)
+        if (count := counted.get(f"count_{row.item}"))
+    ]
+
+
+def _count_endpoint(cell: Cell, rungs: Sequence[Rung], tolerance: int) -> Iterator[Aspect]:
+    """Many honest relays have none, or estimate, so neither is a fault."""
+    gaps, vendor = _gaps(cell.rows), vendor_of_cell(cell)
+    if len(gaps) < REPEATED:
+        return
+    usual = max((billed - count for _, billed, count in _gaps(cell.official)), default=0)
+    if not rungs:
+        usual += TEMPLATE_TOKENS + (vendor.own_prompt if vendor else 0)
+    slack = SLACK if rungs else ESTIMATE_SLACK
+    apart = all(
+        billed - count - usual >= max(tolerance, slack * count) for _, billed, count in gaps
+    )
+    _, billed, count = gaps[0]
+    complaint = say(
+        "Its count endpoint gives {count} tokens for a request that is billed as {billed}.",
+        count=count,
+        billed=billed,
+    )
+    billed_fairly = bool(rungs) and not any(rung.over for rung in rungs)
+    yield Aspect(
+        "count_endpoint",
+        "differs" if apart else "same",
+        "note" if apart and billed_fairly else "changes",
+        str(count),
+        str(billed),
+        [complaint],
+        [row for row, _, _ in gaps],
+    )
+
+
+def _cache_twice(cell: Cell) -> Iterator[Aspect]:
+    pair = pairing(cell, cache.item_of(cell, cache.REPEATED_PROMPT))
+    own, official = (_metered(rows, cache.WORKLOAD) for rows in pair[:2])
+    # The prompt's true size: by the relay's own count on a miss, and by the official one.
+    sizes = [row.input_tokens or 0 for row in own if not row.cache_read_tokens][:1]
+    sizes += [round(median(row.input_tokens or 0 for row in official))] if official else []
+
+    def once(row: Response) -> bool | None:
+        read = row.cache_read_tokens or 0
+        if not row.delivered or read < 512:
+            return None
+        return all(abs((row.input_tokens or 0) - size - read) > read / 20 for size in sizes)
+
+    if sizes and any(once(row) is not None for row in own):
+        complaint = say("Tokens read from the cache are counted again as fresh input.")
+        yield compare("cache_counts", pair, once, complaint)

@@ -1,0 +1,87 @@
+"""Speed: latency, throughput and failures. It describes, and never flags.
+
+Times differ from run to run, so they stay out of the finding and stand in the tables alone.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from relay_assay.checks import illegal, metering, streaming
+from relay_assay.checks.data import Cell, Finding, Judgement, RoundData, Table, cite
+from relay_assay.checks.setting import Setting
+from relay_assay.collect.plan import Probe
+from relay_assay.collect.responses import Response
+from relay_assay.messages import say
+
+
+def probes(setting: Setting) -> list[Probe]:
+    return setting.ordinary_probes() + streaming.probes(setting)
+
+
+def _ordinary(cell: Cell) -> list[Response]:
+    """All but the requests that are meant to fail, or that the official API refuses too."""
+    refused = {(row.workload, row.item) for row in cell.official if row.error_kind == "invalid"}
+    return [
+        row
+        for row in cell.rows
+        if row.workload not in (illegal.WORKLOAD, metering.COUNT)
+        and (row.delivered or (row.workload, row.item) not in refused)
+    ]
+
+
+def _percentiles(name: str, values: Sequence[float]) -> dict[str, float | None]:
+    found = np.percentile(values, (50, 95)).round(4).tolist() if values else (None, None)
+    return dict(zip((f"{name}_p50", f"{name}_p95"), found, strict=True))
+
+
+def _times(rows: Sequence[Response]) -> dict[str, float | None]:
+    whole = [r.seconds for r in rows if r.seconds and r.workload != streaming.WORKLOAD]
+    streams = (row for row in rows if row.workload == streaming.WORKLOAD)
+    flows = [(row, flow) for row in streams if (flow := streaming.flow_of(row))]
+    # A burst has no pace of its own, so its wait is counted as writing time.
+    paces = [
+        (row.output_tokens - (row.reasoning_tokens or 0))
+        / (flow.last - flow.first if flow.spread > streaming.INSTANT_MS else flow.last)
+        for row, flow in flows
+        if row.output_tokens and flow.last
+    ]
+    return {
+        **_percentiles("seconds", whole),
+        **_percentiles("ttft", [flow.first / 1000 for _, flow in flows]),
+        "tokens_per_second": round(1000 * float(np.median(paces)), 1) if paces else None,
+    }
+
+
+def judge(data: RoundData) -> Judgement:
+    findings, table, errors = [], Table(), Table()
+    for cell in data.cells():
+        rows = _ordinary(cell)
+        delivered = [row for row in rows if row.delivered]
+        kinds = Counter(row.error_kind or row.outcome for row in rows if not row.delivered)
+        counts = {
+            "requests": len(rows),
+            "delivered": len(delivered),
+            "success_rate": len(delivered) / len(rows) if rows else None,
+            "retried": sum(row.attempt > 1 for row in rows),
+        }
+        table.append(cell.key | counts | _times(delivered))
+        errors += [cell.key | {"kind": kind, "n": n} for kind, n in sorted(kinds.items())]
+        findings.append(_finding(cell, rows, kinds))
+    return Judgement(findings, {"speed": table, "speed_errors": errors})
+
+
+def _finding(cell: Cell, rows: Sequence[Response], kinds: Counter[str]) -> Finding:
+    delivered = len(rows) - kinds.total()
+    detail = [say("{k} of {n} requests were delivered.", k=delivered, n=len(rows))]
+    if kinds:
+        tally = ", ".join(f"{kind} {n}" for kind, n in sorted(kinds.items()))
+        detail.append(say("Failures by kind: {kinds}.", kinds=tally))
+    return cell.finding(
+        "pass" if delivered else "inconclusive",
+        *detail,
+        effect=delivered / len(rows) if rows else None,
+        n=len(rows),
+        evidence=cite([row for row in rows if not row.delivered] or rows),
+    )
