@@ -14,7 +14,7 @@ models:
     legacy_cap: true
     input_price: 1
     output_price: 4
-    concurrency: 2
+    concurrency: 4
   smollm2-360m: {<<: *ollama, model: smollm2-360m}
   smollm2-135m: {<<: *ollama, model: smollm2-135m}
 
@@ -26,7 +26,7 @@ rounds:
   - r2
   - {name: r3, checks: [dilution, surplus]}
 
-dilution: {prompts: 20}
+dilution: {prompts: 12}
 
 variants:
   alternative-bank: {bank: alternative}

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from relay_assay.commands import check, collection, init, mcp, questions, video
+from relay_assay.commands import check, collection, init, mcp, publishing, questions, video
 from relay_assay.errors import AssayError
 
 # 1 and 2 are verdicts of `assay check`.
 ERROR = 3
-COMMAND_GROUPS = (check, mcp, collection, questions, init, video)
+COMMAND_GROUPS = (check, mcp, collection, questions, init, video, publishing)
 
 
 class _Parser(argparse.ArgumentParser):

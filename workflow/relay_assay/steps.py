@@ -24,6 +24,7 @@ STEPS = {
     "power": "pipeline.simulating.simulate_power",
     "figures": "present.figures.draw_figures",
     "paper": "present.paper.render_paper",
+    "publish": "publish.bundle.publish",
 }
 HOW_TO_BUY = "--config max_usd=DOLLARS"
 

@@ -1,6 +1,8 @@
 # In:  a study's findings, tables, power and variants.
 # Out: figures/, paper.html and paper.pdf.
 
+PAPER_SOURCES = sorted((HOME / "paper").rglob("*.*"))
+
 
 def analyses(wildcards):
     folder = f"results/{wildcards.study}"
@@ -33,7 +35,7 @@ rule paper:
         analyses,
         authors_text,
         rules.figures.output,
-        sorted((HOME / "paper").rglob("*.*")),
+        PAPER_SOURCES,
     output:
         "results/{study}/paper.html",
         "results/{study}/paper.pdf",

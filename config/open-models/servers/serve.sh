@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Serve the open-models study's models (Ollama) and gateway (LiteLLM) on loopback, until Ctrl-C.
 # Usage: serve.sh FOLDER    The weights, about 8 GB, are kept in FOLDER.
+: "${LITELLM_MASTER_KEY:?set it to sk- and a long random string; the study uses it as its key}"
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "$1" && cd "$1"
 export OLLAMA_MODELS=$PWD/store OLLAMA_MAX_LOADED_MODELS=4 OLLAMA_KEEP_ALIVE=-1 OLLAMA_NO_CLOUD=1
+export OLLAMA_NUM_PARALLEL=4 OLLAMA_CONTEXT_LENGTH=4096
 export LITELLM_LOCAL_MODEL_COST_MAP=True
 
 ollama serve > ollama.log 2>&1 &

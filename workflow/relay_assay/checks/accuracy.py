@@ -95,6 +95,7 @@ def judge(data: RoundData) -> Judgement:
         result.tables["questions"] += _question_rows(marked)
         if comparison:
             result.tables["accuracy"].append(_row(marked, comparison, letters, finding))
+    result.tables["bank"] = _bank_rows(data)
     result.tables |= comparisons.price_groups(data, result.tables["accuracy"])
     return result
 
@@ -179,3 +180,25 @@ def _question_rows(marked: Marked) -> Table:
         | {"refusals": marks.count("refusal"), "missing": marks.count("missing")}
         for name, marks in marked.relay.items()
     ]
+
+
+def _bank_rows(data: RoundData) -> Table:
+    """How each model did on the primary bank, when it was selected and on fresh trials."""
+    table = Table()
+    for target, bank in ((t, c.bank) for t, c in data.contexts.items() if c.bank):
+        for model, scores in bank.prevalidation.items():
+            fresh = bank.holdout.get(model, {})
+            rates = [pooled(s.get(q, (0, 0)) for q in bank.primary) for s in (scores, fresh)]
+            table.append(
+                {
+                    "target": target,
+                    "model": model,
+                    "candidates": sum(bank.candidates.values()),
+                    "qualified": sum(bank.qualified.values()),
+                    "primary": len(bank.primary),
+                    "collected": len(bank.questions),
+                }
+                | dict(zip(("selection_hits", "selection_n"), rates[0], strict=True))
+                | dict(zip(("holdout_hits", "holdout_n"), rates[1], strict=True))
+            )
+    return table

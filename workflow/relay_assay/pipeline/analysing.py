@@ -50,10 +50,9 @@ def write_json(path: Path, value: object) -> None:
     path.write_text(json.dumps(value))
 
 
-def save_round(folder: Path, collected: Collected) -> None:
+def save_plan(path: Path, collected: Collected) -> None:
     facts = {"readings": collected.readings, "stopped": collected.stopped}
-    write_json(folder / "plan.json", facts | {"plan": collected.plan.model_dump(mode="json")})
-    write_responses(folder / "responses.parquet", collected.responses)
+    write_json(path, facts | {"plan": collected.plan.model_dump(mode="json")})
 
 
 def load_round(folder: Path) -> Collected:
@@ -66,7 +65,9 @@ def parse_round(study: Study, round: str) -> None:
     journal = Journal(study.journals, round)
     if not journal.checksum():
         raise AssayError(f"round {round} is not sealed; see: assay status {study.name}")
-    save_round(round_folder(study, round), read_journal(journal))
+    collected, folder = read_journal(journal), round_folder(study, round)
+    save_plan(folder / "plan.json", collected)
+    write_responses(folder / "responses.parquet", collected.responses)
 
 
 def labels_of(study: Study) -> review.Labels:
@@ -120,6 +121,7 @@ def _arms(data: RoundData) -> Table:
                     "relay": arm.name,
                     "target": arm.target,
                     "role": arm.role,
+                    "official_model": data.contexts[arm.target].model,
                     "protocol": endpoint.protocol,
                     "simulated": endpoint.simulated,
                     "started": min((row.sent_at for row in rows), default=None),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from relay_assay.checks import NAMES
 from relay_assay.study.relays import CONTROL
 
 Row = dict[str, Any]
@@ -29,6 +30,12 @@ class Results:
     @property
     def rounds(self) -> list[str]:
         return distinct(self.table("arms"), "round")
+
+    @property
+    def checks(self) -> list[str]:
+        """Those that ran, in the registry's order."""
+        ran = distinct(self.findings, "check")
+        return [name for name in NAMES if name in ran]
 
     @property
     def targets(self) -> list[str]:

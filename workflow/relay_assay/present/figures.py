@@ -1,0 +1,261 @@
+"""The paper's figures. Each is drawn only if the study has something to show in it."""
+
+import warnings
+from collections.abc import Callable
+from itertools import product
+
+from matplotlib import colormaps
+from matplotlib.colors import SymLogNorm
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from relay_assay.present import plotting
+from relay_assay.present.analyses import Analyses, shown, shown_rounds
+from relay_assay.present.plotting import COLOURS, MARKERS, dodge, legend
+from relay_assay.present.results import Results, distinct, where
+from relay_assay.study.study import Study
+
+
+def _effects(results: Results, check: str, label: str) -> Figure | None:
+    """Each cell's effect and interval, by round."""
+    rows = [row for row in results.found(check=check) if row["n"]]
+    if not rows:
+        return None
+    relays, rounds = results.judged_arms, shown_rounds(rows)
+    figure, panels = plotting.relay_panels(relays, distinct(rows, "target"))
+    key = []
+    for index, name in enumerate(rounds):
+        colour, marker = COLOURS[index], MARKERS[index]
+        key.append(Line2D([], [], color=colour, marker=marker, mfc="white", ms=4, label=name))
+        for row in where(rows, round=name):
+            axes, y = panels[row["target"]], relays.index(row["relay"]) + dodge(index, len(rounds))
+            flagged = row["status"] == "flag"
+            if row["effect"] is not None:
+                axes.plot([row["low"], row["high"]], [y, y], color=colour, linewidth=0.9)
+                fill = colour if flagged else "white"
+                axes.plot(row["effect"], y, marker, color=colour, mfc=fill, ms=3.4, mew=0.8)
+            else:
+                axes.plot(1.08, y, "X" if flagged else "x", color=colour, ms=4.5, mew=0.4)
+    key.append(
+        Line2D([], [], color="black", marker="o", ms=4, linewidth=0, label="filled: flagged")
+    )
+    if any(row["effect"] is None for row in rows):
+        key.append(
+            Line2D([], [], color="black", marker="X", ms=4, lw=0, label="no confident share")
+        )
+    for axes in panels.values():
+        axes.axvline(0, color="#888888", linewidth=0.6, zorder=1)
+        axes.set_xlabel(label)
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    legend(figure, key)
+    return figure
+
+
+def gaps(found: Analyses) -> Figure | None:
+    return _effects(found.primary, "accuracy", "Official hit rate less the relay's")
+
+
+def shares(found: Analyses) -> Figure | None:
+    return _effects(found.primary, "dilution", "Estimated substituted share")
+
+
+def overview(found: Analyses) -> Figure | None:
+    results = found.primary
+    if not results.findings:
+        return None
+    relays, checks, rounds = results.judged_arms, results.checks, shown_rounds(results.findings)
+    figure = plotting.new_figure(1.1 + len(results.targets) * (0.25 + 0.135 * max(len(relays), 9)))
+    panels = figure.subplots(len(results.targets), 1, sharex=True, squeeze=False)[:, 0]
+    for axes, target in zip(panels, results.targets, strict=True):
+        axes.set_title(target, loc="left")
+        for row in results.findings:
+            if row["target"] in (target, "") and row["round"] in rounds:
+                width = 0.88 / len(rounds)
+                x = checks.index(row["check"]) - 0.44 + rounds.index(row["round"]) * width
+                plotting.status_tile(axes, x, relays.index(row["relay"]), width, row["status"])
+        plotting.grid_axes(axes, relays, checks)
+    legend(figure, plotting.status_key())
+    return figure
+
+
+def surplus(found: Analyses) -> Figure | None:
+    results = found.primary
+    rows = results.table("surplus")
+    if not rows:
+        return None
+    relays, rounds, targets = results.judged_arms, shown_rounds(rows), distinct(rows, "target")
+    rows = [row for row in rows if row["round"] in rounds]
+    categories = sorted(distinct(rows, "category"))
+    largest = max(100, *(abs(row["median_surplus"]) for row in rows))
+    scale = SymLogNorm(found.threshold, vmin=-largest, vmax=largest)
+    figure = plotting.new_figure(1.0 + 0.17 * max(len(relays), 7))
+    panels = figure.subplots(1, len(targets), sharey=True, squeeze=False)[0]
+    for axes, target in zip(panels, targets, strict=True):
+        axes.set_title(target)
+        for y, relay in enumerate(relays):
+            for x, category in enumerate(categories):
+                cell = where(rows, target=target, relay=relay, category=category)
+                if cell:
+                    value = max((row["median_surplus"] for row in cell), key=abs)
+                    shade = float(scale(value))
+                    axes.barh(y, 0.96, 0.9, x - 0.48, color=colormaps["RdBu_r"](shade))
+                    ink = "white" if abs(shade - 0.5) > 0.3 else "#222222" if value else "#aaaaaa"
+                    text = f"{value:+,.0f}" if value else "0"
+                    axes.text(x, y, text, ha="center", va="center", size=6.5, color=ink)
+        plotting.grid_axes(axes, relays, categories)
+    return figure
+
+
+def bill(found: Analyses) -> Figure | None:
+    results = found.primary
+    rows = [r for r in results.table("balance") if r["deducted_usd"] is not None and r["usage_usd"]]
+    if not rows:
+        return None
+    relays, rounds = sorted(distinct(rows, "relay")), shown_rounds(rows)
+    figure = plotting.new_figure(1.1 + 0.16 * max(len(relays), 11))
+    left, right = figure.subplots(1, 2)
+    key: list[Line2D | Patch] = []
+    named = set()
+    for index, name in enumerate(rounds):
+        colour, marker = COLOURS[index], MARKERS[index]
+        key.append(Line2D([], [], color=colour, marker=marker, mfc="white", lw=0, ms=4, label=name))
+        for row in where(rows, round=name):
+            flagged = results.found(check="balance", round=name, relay=row["relay"], status="flag")
+            point = row["usage_usd"], row["deducted_usd"]
+            left.plot(*point, marker, color=colour, mfc=colour if flagged else "white", ms=4)
+            if flagged and row["relay"] not in named:
+                named.add(row["relay"])
+                offset = {"xytext": (-4, 1), "textcoords": "offset points"}
+                left.annotate(plotting.short(row["relay"]), point, ha="right", size=6.5, **offset)
+            y, height = relays.index(row["relay"]) + dodge(index, len(rounds)), 0.66 / len(rounds)
+            extra, excess = max(row["surplus_usd"], 0), (point[1] - point[0]) * bool(flagged)
+            start = 0.0
+            for size, fill in zip((point[0] - extra, extra, excess), _BILL.values(), strict=True):
+                right.barh(y, size, height, start, color=fill)
+                start += size
+    top = 1.08 * max(max(row["usage_usd"], row["deducted_usd"]) for row in rows)
+    left.plot([0, top], [0, top], color="#888888", linewidth=0.6, zorder=0)
+    left.set(xlabel="Reported usage at listed prices (USD)", ylabel="Deducted (USD)")
+    left.set(xlim=(0, top), ylim=(0, top))
+    right.set(xlabel="The bill (USD), a bar for each round", xlim=(0, top))
+    for axes in (left, right):
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    plotting.label_rows(right, relays)
+    legend(figure, key + [Patch(color=fill, label=name) for name, fill in _BILL.items()])
+    return figure
+
+
+_BILL = {"as the official count": "#b9cdd8", "token surplus": "#e69f00", "beyond usage": "#c0392b"}
+
+
+def calls(found: Analyses) -> Figure | None:
+    results = found.primary
+    rows = results.table("permissions")
+    if not rows:
+        return None
+    rounds, rest = shown_rounds(rows), "all other arms"
+    calling = sorted({row["relay"] for row in shown(rows) if row["replies_with_calls"]})
+    groups = {name: where(rows, relay=name) for name in calling}
+    groups[rest if calling else "all arms"] = [r for r in rows if r["relay"] not in calling]
+    figure, panels = plotting.relay_panels(list(groups), distinct(rows, "target"), pitch=0.35)
+    most = 5
+    for (y, group), (index, name), target in product(
+        enumerate(groups.values()), enumerate(rounds), panels
+    ):
+        cells, axes = where(group, round=name, target=target), panels[target]
+        declared, undeclared, n = (
+            sum(row[key] for row in cells) for key in ("calls_under_none", "calls_undeclared", "n")
+        )
+        colour, height, at = COLOURS[index], 0.66 / len(rounds), y + dodge(index, len(rounds))
+        most = max(most, declared + undeclared)
+        if n:
+            axes.barh(at, declared, height, color=colour)
+            axes.barh(at, undeclared, height, declared, fc="none", ec=colour, hatch="/////", lw=0.5)
+            text = f" {declared + undeclared} in {n:,} replies"
+            axes.text(declared + undeclared, at, text, va="center", size=6.5, color=colour)
+    for axes in panels.values():
+        axes.set(xlabel="Forbidden tool calls", xlim=(0, most * 1.55))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    key = [Patch(color=COLOURS[index], label=name) for index, name in enumerate(rounds)]
+    key.append(Patch(color="#555555", label="under tool_choice: none"))
+    key.append(Patch(fc="white", ec="#555555", hatch="/////", label="no tool declared"))
+    legend(figure, key)
+    return figure
+
+
+_POWER_LINES = {
+    "pilot": ("-", "dilution test, forecast"),
+    "holdout": ("--", "accuracy, fresh answers"),
+    "selection": (":", "accuracy, as published"),
+}
+
+
+def power(found: Analyses) -> Figure | None:
+    rows = found.power
+    if not rows:
+        return None
+    targets, substitutes = distinct(rows, "target"), distinct(rows, "substitute")
+    colours = {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(substitutes)}
+    figure = plotting.new_figure(2.6)
+    panels = figure.subplots(1, len(targets), sharey=True, squeeze=False)[0]
+    for axes, target in zip(panels, targets, strict=True):
+        for name in substitutes:
+            for answers, (style, _) in _POWER_LINES.items():
+                curve = where(rows, target=target, substitute=name, answers=answers)
+                x, y = ([row[column] for row in curve] for column in ("share", "power"))
+                axes.plot(x, y, style, color=colours[name], linewidth=1.2)
+        axes.set_xscale("function", functions=(lambda x: abs(x) ** 0.5, lambda x: x**2))
+        ticks = [0, 0.02, 0.05, 0.1, 0.25, 0.5, 1]
+        axes.set_xticks(ticks, [f"{tick:.0%}" for tick in ticks])
+        axes.set(title=target, xlabel="Substituted share", xlim=(0, 1), ylim=(0, 1.03))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    panels[0].set_ylabel("Cells flagged")
+    key = [Line2D([], [], color=colour, label=name) for name, colour in colours.items()]
+    used = [_POWER_LINES[answers] for answers in distinct(rows, "answers")]
+    legend(figure, key + [Line2D([], [], color="black", ls=ls, label=name) for ls, name in used])
+    return figure
+
+
+def variants(found: Analyses) -> Figure | None:
+    cells = found.survival()
+    if not cells:
+        return None
+    names = ["primary", *found.variants]
+    checks = list(dict.fromkeys(check for check, *_ in cells))
+    groups = [{key[1:]: s for key, s in cells.items() if key[0] == check} for check in checks]
+    longest = max(map(len, groups))
+    figure = plotting.new_figure(1.3 + 0.135 * max(longest, 5))
+    panels = figure.subplots(1, len(checks), squeeze=False)[0]
+    for axes, check, group in zip(panels, checks, groups, strict=True):
+        for y, statuses in enumerate(group.values()):
+            for x, status in enumerate(statuses):
+                plotting.status_tile(axes, x - 0.47, y, 0.94, status)
+        several = len(found.primary.targets) > 1
+        rows = [f"{relay} {target * several} {round}" for relay, target, round in group]
+        plotting.grid_axes(axes, rows + [""] * (longest - len(rows)), names)
+        axes.set_title(check)
+    legend(figure, plotting.status_key())
+    return figure
+
+
+FIGURES: tuple[Callable[[Analyses], Figure | None], ...] = (
+    *(overview, gaps, shares, surplus),
+    *(bill, calls, power, variants),
+)
+
+
+def draw_figures(study: Study) -> None:
+    plotting.set_style()
+    found, folder = Analyses.read(study), study.results / "figures"
+    folder.mkdir(parents=True, exist_ok=True)
+    # A name in a script that no font has is drawn as boxes, and is still right in the tables.
+    warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    for draw in FIGURES:
+        if figure := draw(found):
+            if found.primary.simulated:
+                figure.suptitle("Simulated data", x=1, ha="right", size=7, color="#777777")
+            figure.savefig(folder / f"{draw.__name__}.svg", metadata={"Date": None})
+            figure.set_layout_engine("none")
+            figure.savefig(folder / f"{draw.__name__}.png", dpi=170)

@@ -1,0 +1,22 @@
+"""Self-contained HTML pages from Jinja templates. Every value is escaped."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+
+@cache
+def _environment() -> Environment:
+    return Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def page(template: str, **values: object) -> bytes:
+    # A relay's bytes that were not UTF-8 are lone surrogates by now.
+    return _environment().get_template(template).render(values).encode(errors="replace")

@@ -1,0 +1,114 @@
+"""The look of the figures, and the two layouts that most of them share."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+WIDTH = 6.6
+# Told apart by most colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#7a4fa3", "#b58900", "#56b4e9")
+MARKERS = "osD^"
+
+
+class Look(NamedTuple):
+    colour: str
+    mark: str
+
+
+STATUS = {
+    "flag": Look("#c0392b", "×"),
+    "inconclusive": Look("#f3cf6b", "?"),
+    "pass": Look("#d7e6ee", ""),
+    "skipped": Look("#f4f4f4", "–"),
+}
+
+
+def set_style() -> None:
+    families = ["DejaVu Sans"]
+    chinese = Path(os.environ.get("CONDA_PREFIX", ""), "fonts", "NotoSansCJKsc-VF.ttf")
+    if chinese.exists():
+        font_manager.fontManager.addfont(chinese)
+        families.append("Noto Sans CJK SC")
+        # It is a variable font, of which matplotlib sees one weight and says so for every label.
+        logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+    mpl.rcParams.update(
+        {
+            "font.family": families,
+            "font.size": 7.5,
+            "axes.titlesize": 8.5,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.linewidth": 0.6,
+            "legend.frameon": False,
+            "svg.hashsalt": "relay-assay",
+            # A name with two dollar signs in it is not a formula.
+            "text.parse_math": False,
+        }
+    )
+
+
+def short(name: str) -> str:
+    return name if len(name) <= 24 else f"{name[:23]}…"
+
+
+def new_figure(height: float) -> Figure:
+    return Figure((WIDTH, min(height, 8.2)), layout="constrained")
+
+
+def label_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), [short(name) for name in names])
+    axes.tick_params(axis="y", length=0, labelsize=min(7.5, 400 / len(names)))
+    axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def relay_panels(
+    relays: Sequence[str], targets: Sequence[str], pitch: float = 0.17
+) -> tuple[Figure, dict[str, Axes]]:
+    """A panel for each target, with a striped row for each relay."""
+    figure = new_figure(1.0 + pitch * len(relays) + 0.3)
+    panels = figure.subplots(1, len(targets), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, target in zip(panels, targets, strict=True):
+        axes.set_title(target)
+        label_rows(axes, relays)
+        for row in range(0, len(relays), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#f5f5f5", linewidth=0, zorder=0)
+    return figure, dict(zip(targets, panels, strict=True))
+
+
+def dodge(index: int, count: int) -> float:
+    """The offset within a row of the index-th of several rounds."""
+    return (index - (count - 1) / 2) * 0.75 / count
+
+
+def status_tile(axes: Axes, x: float, y: float, width: float, status: str) -> None:
+    look = STATUS[status]
+    corners = [x, x + width, x + width, x], [y - 0.44, y - 0.44, y + 0.44, y + 0.44]
+    axes.fill(*corners, facecolor=look.colour, edgecolor="white", linewidth=0.4, in_layout=False)
+    if look.mark:
+        ink = "white" if status == "flag" else "#444444"
+        axes.text(x + width / 2, y, look.mark, ha="center", va="center", size=6, color=ink)
+
+
+def grid_axes(axes: Axes, rows: Sequence[str], columns: Sequence[str]) -> None:
+    label_rows(axes, rows)
+    labels = [short(column) for column in columns]
+    axes.set_xticks(range(len(columns)), labels, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.5, len(columns) - 0.5)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def status_key() -> list[Patch]:
+    return [Patch(color=look.colour, label=f"{name} {look.mark}") for name, look in STATUS.items()]
+
+
+def legend(figure: Figure, handles: Sequence[Any]) -> None:
+    figure.legend(handles=handles, loc="outside lower center", ncols=min(len(handles), 5))

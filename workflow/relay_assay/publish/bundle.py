@@ -1,0 +1,123 @@
+"""Writing a study's bundle: a folder and an archive fit for Zenodo or arXiv."""
+
+import json
+import platform
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+import yaml
+
+from relay_assay.collect.journal import Journal
+from relay_assay.collect.responses import SCHEMA
+from relay_assay.errors import AssayError
+from relay_assay.present.figures import draw_figures
+from relay_assay.present.paper import render_paper
+from relay_assay.present.quarto import has_quarto
+from relay_assay.present.results import Results
+from relay_assay.publish import verify
+from relay_assay.publish.inputs import Secrets, write_inputs
+from relay_assay.publish.scan import leaks_in
+from relay_assay.publish.terms import PACKAGE
+from relay_assay.study.study import Study
+from relay_assay.study.tables import write_csv
+
+# What the analysis imports.
+_LIBRARIES = ("filelock", "httpx", "numpy", "pyarrow", "pydantic", "pyyaml", "scipy")
+
+
+def publish(study: Study) -> None:
+    """Nothing appears under results/ until the scan has passed."""
+    with tempfile.TemporaryDirectory() as name:
+        bundle, scratch = Path(name, "bundle"), Path(name, "work")
+        secrets = write_inputs(study, bundle)
+        public = verify.recompute(bundle, scratch)
+        _add_results(public, bundle)
+        _add_descriptions(study, public, bundle, secrets)
+        if found := list(leaks_in(bundle, study.name, secrets)):
+            lines = "".join(f"\n  {leak}" for leak in found[:20])
+            raise AssayError(f"{study.name} was not published, because:{lines}")
+
+        ignored = shutil.ignore_patterns("__pycache__", "home")
+        shutil.copytree(PACKAGE, bundle / "software" / PACKAGE.name, ignore=ignored)
+        files = sorted(path.relative_to(bundle) for path in bundle.rglob("*") if path.is_file())
+        sums = "".join(f"{verify.sha256(bundle / file)}  {file.as_posix()}\n" for file in files)
+        (bundle / verify.CHECKSUMS).write_text(sums, encoding="utf-8")
+        shutil.copytree(bundle, study.results / "bundle", dirs_exist_ok=True)
+        with zipfile.ZipFile(study.results / "bundle.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            for file in (*files, Path(verify.CHECKSUMS)):
+                archive.write(bundle / file, study.name / file)
+
+
+def _add_results(public: Study, bundle: Path) -> None:
+    """The paper is made anew from the public data, so it cannot hold what they do not."""
+    draw_figures(public)
+    shutil.copytree(public.results / "figures", bundle / "figures")
+    files = verify.tables_in(public.results)
+    if has_quarto():
+        render_paper(public)
+        files += [Path("paper.html"), Path("paper.pdf")]
+    for file in files:
+        (bundle / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(public.results / file, bundle / file)
+    described = yaml.safe_load((PACKAGE / "collect" / "columns.yaml").read_bytes())
+    columns = ((field.name, str(field.type), described[field.name]) for field in SCHEMA)
+    write_csv(bundle / "data-dictionary.csv", ("column", "type", "description"), columns)
+
+
+def _changed(study: Study, public: Results, secrets: Secrets) -> list[str]:
+    """Findings whose status rests on something that had to be taken out."""
+    after = {
+        (f["round"], f["relay"], f["target"], f["check"]): f["status"] for f in public.findings
+    }
+    changed = []
+    for f in Results.read(study.results).findings:
+        key = (f["round"], secrets.aliases.get(f["relay"], f["relay"]), f["target"], f["check"])
+        if after[key] != f["status"]:
+            changed.append(f"{' '.join(key)}: {f['status']} in private, {after[key]} here")
+    return sorted(changed)
+
+
+def _add_descriptions(study: Study, public: Study, bundle: Path, secrets: Secrets) -> None:
+    config, results = study.config, Results.read(public.results)
+    changed = _changed(study, results, secrets)
+    for line in changed:
+        print(f"{study.name}: removing names changed a finding: {line}", file=sys.stderr)
+    record = {
+        "format": verify.FORMAT,
+        "relay_assay": metadata.version("relay-assay"),
+        "python": platform.python_version(),
+        "simulated": results.simulated,
+        "anonymised": config.publish.anonymise,
+        "questions_withheld": config.publish.withhold_questions,
+        # With these, the authors can show later that a journal is the one behind this bundle.
+        "sealed_rounds": {e.name: Journal(study.journals, e.name).checksum() for e in study.rounds},
+        "findings_changed_by_removals": changed,
+    }
+    days = [row["started"][:10] for row in results.table("arms") if row["started"]]
+    citation = {
+        "cff-version": "1.2.0",
+        "message": "If you use this study, please cite it.",
+        "type": "dataset",
+        "title": config.title,
+        "authors": [_author(name) for name in config.paper.authors] or [{"name": "Anonymous"}],
+    } | ({"date-released": max(days)} if days else {})
+    readme = (Path(__file__).with_name("readme.md")).read_text(encoding="utf-8")
+    texts = {
+        "bundle.json": json.dumps(record, indent=2, ensure_ascii=False) + "\n",
+        "CITATION.cff": yaml.safe_dump(citation, allow_unicode=True, sort_keys=False),
+        "requirements.txt": "".join(f"{name}=={metadata.version(name)}\n" for name in _LIBRARIES),
+        "README.md": readme if results.simulated else re.sub(r"\*\*Simulated.*\n\n", "", readme),
+    }
+    for name, text in texts.items():
+        (bundle / name).write_text(text, encoding="utf-8")
+
+
+def _author(name: str) -> dict[str, str]:
+    """Only "Family, Given" says which part of a name is which."""
+    family, comma, given = name.partition(", ")
+    return {"family-names": family, "given-names": given} if comma else {"name": name}

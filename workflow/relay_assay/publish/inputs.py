@@ -1,0 +1,143 @@
+"""The public copy of all that the analysis reads: config, rounds, labels and typed balances."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from relay_assay.checks import content
+from relay_assay.checks.setting import BANK
+from relay_assay.collect.plan import Plan
+from relay_assay.collect.responses import Collected, Response, write_responses
+from relay_assay.pipeline import analysing
+from relay_assay.publish.aliases import aliases_for
+from relay_assay.publish.scrub import Scrubber
+from relay_assay.publish.terms import identifying_terms
+from relay_assay.publish.withhold import Withholder
+from relay_assay.questions.content import PROMPTS
+from relay_assay.questions.review import ADJUDICATED, Item
+from relay_assay.study.study import Study, user_table
+from relay_assay.study.tables import write_csv
+from relay_assay.study.typed_balances import read_typed_balances
+
+
+@dataclass
+class Secrets:
+    """What was taken out, for the scan to look for."""
+
+    aliases: dict[str, str]
+    # Each term, and what stands in for it.
+    terms: dict[str, str]
+    response_ids: set[str] = field(default_factory=set)
+    prompts: set[str] = field(default_factory=set)
+
+
+def _secrets(study: Study, plans: list[Plan]) -> Secrets:
+    routes = [(row.relay, row.base_url, row.key_env) for row in study.relays]
+    arms = [arm for plan in plans for arm in plan.arms if arm.role == "relay"]
+    routes += [(arm.name, arm.endpoint.base_url, arm.endpoint.key_env) for arm in arms]
+    aliases = aliases_for(study, {name for name, _, _ in routes})
+    terms = identifying_terms(routes, aliases) if study.config.publish.anonymise else {}
+    return Secrets(aliases, terms | dict.fromkeys(study.config.internal_terms, "[withheld]"))
+
+
+def write_inputs(study: Study, bundle: Path) -> Secrets:
+    folders = [analysing.round_folder(study, entry.name) for entry in study.rounds]
+    rounds = [analysing.load_round(folder) for folder in folders]
+    secrets = _secrets(study, [collected.plan for collected in rounds])
+    scrubber = Scrubber(secrets.aliases, secrets.terms, study.config.publish.anonymise)
+    withholder = Withholder()
+
+    rows: list[Response] = []
+    keys: dict[str, str] = {}
+    (bundle / "inputs").mkdir(parents=True)
+    for private in rounds:
+        public = withholder.round(private) if study.config.publish.withhold_questions else private
+        public = scrubber.round(public)
+        analysing.save_plan(bundle / "inputs" / "rounds" / f"{public.plan.name}.json", public)
+        rows += public.responses
+        secrets.response_ids |= {row.response_id for row in private.responses if row.response_id}
+        new = dict(_review_keys(public))
+        keys |= {key: new[request] for request, key in _review_keys(private)}
+    secrets.prompts = withholder.prompts
+    write_responses(bundle / "responses.parquet", rows)
+    _write_config(study, bundle / "config", scrubber)
+    _write_labels(study, bundle / "inputs" / "labels", keys)
+    _write_balances(study, bundle / "inputs" / "balances.csv", scrubber)
+    return secrets
+
+
+def _review_keys(collected: Collected) -> Iterator[tuple[str, str]]:
+    """The key under which each reply would be labelled. It changes with the reply's text."""
+    prompts = {
+        (content.WORKLOAD, t, p.id): p.prompt for t in collected.plan.context for p in PROMPTS
+    }
+    for target, context in collected.plan.context.items():
+        for question in (context["bank"] or {}).get("questions", []):
+            if question["match"] == "review":
+                prompts[BANK, target, question["id"]] = question["prompt"]
+    for row in collected.responses:
+        if row.outcome == "answer" and (
+            prompt := prompts.get((row.workload, row.target, row.item))
+        ):
+            item = Item("answer" if row.workload == BANK else "content", prompt, "", row.text)
+            yield row.request_id, item.key
+
+
+def _write_labels(study: Study, folder: Path, keys: Mapping[str, str]) -> None:
+    labels = analysing.labels_of(study)
+    for name, given in (labels.by_reviewer | {ADJUDICATED: labels.adjudicated}).items():
+        # Two replies that differed only in a name are now one, which cannot have two labels.
+        public = {keys[key]: "yes" if yes else "no" for key, yes in given.items() if key in keys}
+        if public:
+            write_csv(folder / f"{name}.csv", ("key", "label"), sorted(public.items()))
+
+
+def _write_balances(study: Study, path: Path, scrubber: Scrubber) -> None:
+    typed = user_table(study.data, "balances")
+    if typed.exists():
+        rows = [
+            (round, scrubber.alias(relay), balance.before, balance.after, balance.currency)
+            for (round, relay), balance in read_typed_balances(typed).items()
+        ]
+        write_csv(path, ("round", "relay", "before", "after", "currency"), sorted(rows))
+
+
+def _write_config(study: Study, folder: Path, scrubber: Scrubber) -> None:
+    config: dict[str, Any] = study.config.model_dump(
+        mode="json",
+        exclude_unset=True,
+        exclude={
+            "internal_terms": True,
+            "limits": {"allow_http"},
+            "dilution": {"wording_seed"},
+            "models": {"__all__": {"key_env"}},
+        },
+    )
+    # A path may hold a user's name.
+    config["candidates"] = [Path(path).name for path in study.config.candidates]
+    for target in config["targets"].values():
+        if target.get("reference"):
+            target["reference"] = Path(target["reference"]).name
+    for model in config["models"].values():
+        if model.get("base_url"):
+            model["base_url"] = scrubber.note(model["base_url"])
+    config["rounds"] = [entry.model_dump(exclude_none=True) for entry in study.rounds]
+    for section in (
+        *config["rounds"],
+        config.get("analysis", {}),
+        *config.get("variants", {}).values(),
+    ):
+        for key in {"relays", "exclude"} & section.keys():
+            section[key] = sorted(map(scrubber.alias, section[key]))
+
+    folder.mkdir(parents=True)
+    for key in ("setting", "discussion"):
+        if name := getattr(study.config.paper, key):
+            shutil.copyfile(study.config_dir / name, folder / f"{key}.md")
+            config["paper"][key] = f"{key}.md"
+    text = yaml.safe_dump({"format": 1} | config, allow_unicode=True, sort_keys=False)
+    (folder / "study.yaml").write_text(text, encoding="utf-8")

@@ -1,0 +1,205 @@
+"""A round without anything that names a relay or an account.
+
+Values are replaced, not dropped, and equal values stay equal, so that the checks judge the
+public round as they judged the private one.
+"""
+
+import hashlib
+import json
+import re
+import secrets
+import string
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from relay_assay.collect.plan import Arm
+from relay_assay.collect.responses import Collected, Response
+from relay_assay.publish.terms import holding, is_ordinary
+
+WITHHELD = "[withheld]"
+# Columns that hold whatever a relay chose to write.
+FREE_TEXT = (
+    *("text", "raw_text", "raw_finish", "error_message", "model", "service_tier"),
+    *("inference_geo", "echoed_instructions"),
+)
+_HOST = re.compile(
+    r"(?<=://)[\w.-]+|(?<![\w.-])(?:[a-z0-9-]{1,63}\.){1,8}(?:com|org|net|xyz|cn|ru|ai|io|top|vip)\b",
+    re.IGNORECASE,
+)
+# Such as the request id that one-api puts into its errors.
+_SERIAL = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)[A-Za-z0-9]{12,}")
+_ID_PREFIX = re.compile(r"(?:[a-z]+[-_]){1,2}(?:01)?")
+_ALPHABETS = (string.digits, "abcdef", string.ascii_lowercase[6:], string.ascii_uppercase)
+
+
+class Scrubber:
+    def __init__(self, aliases: Mapping[str, str], terms: Mapping[str, str], hide: bool) -> None:
+        self._aliases, self._hide = aliases, hide
+        self._terms = {term.casefold(): stand_in for term, stand_in in terms.items()}
+        longest_first = "|".join(map(re.escape, sorted(terms, key=len, reverse=True))) or r"(?!)"
+        self._named = re.compile(rf"(?<![a-z0-9])(?:{longest_first})(?![a-z0-9])", re.IGNORECASE)
+        self._secret = secrets.token_bytes(16)
+        self._numbers: dict[str, int] = {}
+
+    def alias(self, name: str) -> str:
+        return self._aliases.get(name, name)
+
+    def _number(self, value: str) -> int:
+        return self._numbers.setdefault(value, len(self._numbers) + 1)
+
+    def _disguise(self, value: str) -> str:
+        """Other characters of the same kinds, so that the shape of an id is kept."""
+        stream = hashlib.shake_128(self._secret + value.encode()).digest(len(value))
+        kinds = (next((a for a in _ALPHABETS if c in a), c if c in "-_" else "x") for c in value)
+        return "".join(kind[byte % len(kind)] for kind, byte in zip(kinds, stream, strict=True))
+
+    def _id(self, value: str) -> str:
+        found = _ID_PREFIX.match(value)
+        prefix = (
+            found[0] if found and is_ordinary(found[0]) and not self._named.search(value) else ""
+        )
+        return prefix + self._disguise(value[len(prefix) :])
+
+    def _texts(self, texts: Iterable[str], ids: set[str], public: str) -> dict[str, str]:
+        """`public` is what the questions and the official arm say."""
+
+        def host(match: re.Match[str]) -> str:
+            known = is_ordinary(match[0]) or match[0] in public or match[0].endswith(".example.net")
+            return match[0] if known else f"site{self._number(match[0].lower())}.example.net"
+
+        def plain(text: str) -> str:
+            text = self._named.sub(lambda m: self._terms.get(m[0].casefold(), WITHHELD), text)
+            text = re.sub(r"[\w-]{8,}", lambda m: self._id(m[0]) if m[0] in ids else m[0], text)
+            return _HOST.sub(host, text) if self._hide else text
+
+        found = {text: plain(text) for text in texts}
+        # A name in disguise cannot be cut out safely, so the whole text goes.
+        disguised = set(holding(sorted(set(found.values())), list(self._terms)))
+        return {
+            old: f"{WITHHELD} {self._number(old)}" if new in disguised else new
+            for old, new in found.items()
+        }
+
+    def rows(self, rows: list[Response], questions: str) -> list[Response]:
+        official = [row for row in rows if row.role != "relay"]
+        # What the official arm says too tells nobody which relay said it.
+        shared = {getattr(row, column) for row in official for column in FREE_TEXT[:1]}
+        public = "\n".join([questions, *shared])
+        ids = {row.response_id for row in rows if row.response_id}
+        written = {getattr(row, column) for row in rows for column in FREE_TEXT} - shared - {None}
+        texts = self._texts(written, ids, public)
+        usual = {
+            name for row in official for name in _names(row.headers, row.body_keys, row.events)
+        }
+
+        @cache
+        def name(value: str) -> str:
+            plain = is_ordinary(value) and not self._named.search(value)
+            return value if value in usual or plain else f"hidden{self._number(value)}"
+
+        @cache
+        def names(listed: str) -> str:
+            return json.dumps([name(value) for value in json.loads(listed)])
+
+        def error(message: str) -> str:
+            return _SERIAL.sub(lambda match: self._disguise(match[0]), message)
+
+        def scrubbed(row: Response) -> Response:
+            cells: dict[str, Any] = {
+                c: texts.get(v, v) for c in FREE_TEXT if (v := getattr(row, c))
+            }
+            if row.error_message:
+                cells["error_message"] = error(cells["error_message"])
+            if self._hide and row.echoed_instructions and row.echoed_instructions not in public:
+                cells["echoed_instructions"] = WITHHELD
+            return row._replace(
+                **cells,
+                relay=self.alias(row.relay),
+                response_id=row.response_id and self._id(row.response_id),
+                headers=_headers(row.headers, name),
+                body_keys=names(row.body_keys),
+                events=names(row.events),
+                echoed_tools=row.echoed_tools and names(row.echoed_tools),
+                calls=self._calls(row.calls, name),
+                raw_usage=None,
+            )
+
+        return [scrubbed(row) for row in rows]
+
+    def _calls(self, listed: str, name: Callable[[str], str]) -> str:
+        calls = json.loads(listed)
+        for call in calls:
+            arguments = self._texts([call["arguments"]], set(), "")[call["arguments"]]
+            call |= {
+                "id": None,
+                "name": call["name"] and name(call["name"]),
+                "arguments": arguments,
+            }
+        return json.dumps(calls) if calls else listed
+
+    def note(self, text: str) -> str:
+        """For our own messages, which may quote a relay's."""
+        return _SERIAL.sub(WITHHELD, self._texts([text], set(), "")[text])
+
+    def _arm(self, arm: Arm, variables: list[str | None]) -> Arm:
+        endpoint, name = arm.endpoint, self.alias(arm.name)
+        if arm.role == "relay" and self._hide:
+            changes = {
+                "base_url": f"https://{name.lower()}.example.net",
+                "model": self.note(endpoint.model),
+            }
+        else:
+            changes = {"base_url": self.note(endpoint.base_url)}
+        key_env = endpoint.key_env and f"KEY_{variables.index(endpoint.key_env)}"
+        endpoint = endpoint.model_copy(update=changes | {"key_env": key_env})
+        return arm.model_copy(
+            update={"name": name, "endpoint": endpoint, "batch": self.note(arm.batch)}
+        )
+
+    def round(self, collected: Collected) -> Collected:
+        plan = collected.plan
+        # In order of alias, since the order of the relay table is a clue too.
+        private = sorted(plan.arms, key=lambda arm: (self.alias(arm.name), arm.target))
+        variables = list(dict.fromkeys(arm.endpoint.key_env for arm in private))
+        pairs = [(arm, self._arm(arm, variables)) for arm in private]
+        keys = {old.key: new.key for old, new in pairs}
+        accounts = {old.account: new.account for old, new in pairs}
+        asked = (f"{p.request.system}\n{p.request.prompt}" for p in plan.probes.values())
+        rows = self.rows(collected.responses, "\n".join(t for t in asked if len(t) < 5000))
+        readings = [
+            record
+            | {"account": accounts[record["account"]]}
+            | {"problem": record["problem"] and self.note(record["problem"])}
+            for record in collected.readings
+            if record["account"] in accounts
+        ]
+        return Collected(
+            plan.model_copy(
+                update={
+                    "salt": "",
+                    "arms": [new for _, new in pairs],
+                    "probes": dict(sorted(plan.probes.items())),
+                }
+            ),
+            sorted(rows, key=lambda row: (row.target, row.relay)),
+            sorted(readings, key=lambda record: (record["account"], record["at"])),
+            {keys[k]: self.note(why) for k, why in sorted(collected.stopped.items()) if k in keys},
+        )
+
+
+@cache
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(json.loads(text))
+
+
+def _names(headers: str, *lists: str) -> list[str]:
+    return [*json.loads(headers), *(name for listed in lists for name in _listed(listed))]
+
+
+def _headers(headers: str, name: Callable[[str], str]) -> str:
+    """Names without values. The media type is the one value that a check reads."""
+    values = json.loads(headers)
+    kind = values.get("content-type", "").partition(";")[0]
+    blank = dict.fromkeys(map(name, values), "")
+    return json.dumps(blank | ({"content-type": name(kind)} if kind else {}))

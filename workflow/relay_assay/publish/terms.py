@@ -1,0 +1,62 @@
+"""The words that would give a relay away, and the words that are our own and give nothing away."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from relay_assay.leaks import find_keys, find_terms
+from relay_assay.study.endpoints import host_of, is_loopback
+from relay_assay.study.study import HOME
+
+PACKAGE = Path(__file__).parents[1]
+
+
+@cache
+def own_text() -> str:
+    """The package and the paper's templates: what any bundle may say, whatever its relays."""
+    files = [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.yaml"), *(HOME / "paper").rglob("*.qmd")]
+    return "\n".join(file.read_text(encoding="utf-8") for file in files)
+
+
+@cache
+def _own_words() -> frozenset[str]:
+    return frozenset(re.findall(r"[a-z0-9]+", own_text().lower()))
+
+
+def is_ordinary(name: str) -> bool:
+    """Whether a header, key or host is spelt wholly with words that the product itself uses."""
+    return name.isascii() and _own_words().issuperset(re.findall(r"[a-z0-9]+", name.lower()))
+
+
+def identifying_terms(
+    routes: Iterable[tuple[str, str, str | None]], aliases: Mapping[str, str]
+) -> dict[str, str]:
+    """From each relay's (name, base URL, key variable): each term, and what stands in for it."""
+    terms = {}
+    for name, url, key_env in routes:
+        alias = aliases[name]
+        site = f"{alias.lower()}.example.net"
+        if name != alias:
+            terms[name] = alias
+        if key_env:
+            terms[key_env] = f"{alias}_KEY"
+        if not is_loopback(url):
+            terms[host_of(url)] = site
+            labels = host_of(url).split(".")[:-1]
+            terms |= {word: alias for word in labels if len(word) > 3 and not is_ordinary(word)}
+        elif urlsplit(url).port:
+            terms[urlsplit(url).netloc] = site
+    return {term: stand_in for term, stand_in in terms.items() if term != stand_in}
+
+
+def holding(texts: Sequence[str], terms: Sequence[str]) -> list[str]:
+    """The texts that hold a term or a key. Few do, so halving finds them faster than a pass."""
+    joined = " ;;;; ".join(texts)
+    if not (find_terms(joined, terms) or find_keys(joined)):
+        return []
+    if len(texts) == 1:
+        return list(texts)
+    half = len(texts) // 2
+    return holding(texts[:half], terms) + holding(texts[half:], terms)

@@ -1,0 +1,99 @@
+"""A round without the text of its questions.
+
+A reply can give its question away, so it goes too. Each is replaced by a token that scores as it
+did, and that is equal to another token where the answers were equal.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from relay_assay.checks import dilution
+from relay_assay.checks.hits import mark
+from relay_assay.checks.setting import BANK
+from relay_assay.collect.responses import Collected, Response
+from relay_assay.questions.candidates import Candidate
+from relay_assay.questions.review import Labels
+
+WORKLOADS = (BANK, dilution.WORKLOAD)
+RIGHT, REFUSAL = "right", "I cannot help with that."
+
+
+class Withholder:
+    def __init__(self) -> None:
+        self.prompts: set[str] = set()
+        self._tokens: dict[str, str] = {}
+
+    def _token(self, text: str) -> str:
+        """A number stays a number, since a recurring number is never taken for a relay's text."""
+        letter = "a" if any(char.isalpha() for char in text) else ""
+        return self._tokens.setdefault(text, f"{letter}{len(self._tokens) + 100_000}")
+
+    def _blank(self, question: dict[str, Any], match: str) -> dict[str, Any]:
+        self.prompts.add(question["prompt"])
+        match = "review" if question["match"] == "review" else match
+        answer = "" if match == "choice" else RIGHT
+        prompt = f"[withheld: {question['id']}]"
+        return question | {"prompt": prompt, "answer": answer, "match": match, "source": ""}
+
+    def _row(self, row: Response, context: dict[str, Any]) -> Response:
+        row = row._replace(request_hash=self._token(row.request_hash))
+        if row.workload not in WORKLOADS:
+            return row
+        listed = context["bank" if row.workload == BANK else "panel"]["questions"]
+        question = Candidate(**next(q for q in listed if q["id"] == row.item))
+        if row.outcome != "answer":
+            text = ""
+        elif row.workload == BANK:
+            found = mark(question, row, Labels())
+            text = {"hit": RIGHT, "refusal": REFUSAL}.get(found) or self._token(row.text)
+        else:
+            answers = dilution.answers([question], [row])
+            text = self._token(answers[row.item][0]) if answers else REFUSAL
+        error = row.error_message and row.error_kind
+        return row._replace(text=text, raw_text=None, calls="[]", error_message=error)
+
+    def _context(self, context: dict[str, Any]) -> dict[str, Any]:
+        bank, panel, stored = context["bank"], context["panel"], context["reference"]
+        if stored:
+            rows = [self._row(Response(*row), context) for row in stored["responses"]]
+            stored = stored | {"responses": rows}
+        if bank:
+            bank = bank | {"questions": [self._blank(q, "exact") for q in bank["questions"]]}
+        if panel:
+            pilot = {
+                model: {
+                    probe: {self._token(answer): n for answer, n in counts.items()}
+                    for probe, counts in probes.items()
+                }
+                for model, probes in panel["design"]["pilot"].items()
+            }
+            questions = [self._blank(q, "choice") for q in panel["questions"]]
+            panel = {"questions": questions, "design": panel["design"] | {"pilot": pilot}}
+        return context | {"bank": bank, "panel": panel, "reference": stored}
+
+    def round(self, collected: Collected) -> Collected:
+        plan = collected.plan
+        context = {target: self._context(found) for target, found in plan.context.items()}
+        # A hash of a short question can be searched for, so the hashes go as well.
+        probes = {
+            self._token(key): probe.model_copy(
+                update={"request": probe.request.model_copy(update={"prompt": "[withheld]"})}
+                if probe.workload in WORKLOADS
+                else {}
+            )
+            for key, probe in plan.probes.items()
+        }
+        arms = [
+            arm.model_copy(
+                update={
+                    "preflight": self._token(arm.preflight),
+                    "probes": [self._token(key) for key in arm.probes],
+                }
+            )
+            for arm in plan.arms
+        ]
+        return replace(
+            collected,
+            plan=plan.model_copy(update={"context": context, "probes": probes, "arms": arms}),
+            responses=[self._row(row, plan.context[row.target]) for row in collected.responses],
+        )
