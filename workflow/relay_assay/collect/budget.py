@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,17 +16,19 @@ class Budget:
     cap: float
     spent: float = 0.0
     _holds: list[float] = field(default_factory=list)
-    _waiting: list[asyncio.Future[None]] = field(default_factory=list)
+    _queue: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _settled: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def hold(self, amount: float) -> None:
-        """Wait until a request's worst case, with a margin for surprises, can be set aside.
+        """Wait until the amount can be set aside. One that does not fit goes alone.
 
-        One whose margin does not fit goes alone, so near the cap there is one surprise at most.
+        First come, first served: under a tight cap the arms must still advance side by side.
         """
-        while self._holds and self.spent + sum(self._holds) + amount > self.cap:
-            self._waiting.append(asyncio.get_running_loop().create_future())
-            await self._waiting[-1]
-        self._holds.append(amount)
+        async with self._queue:
+            while self._holds and self.spent + sum(self._holds) + amount > self.cap:
+                self._settled.clear()
+                await self._settled.wait()
+            self._holds.append(amount)
 
     def allows(self, worst: float) -> bool:
         return self.spent + worst <= self.cap
@@ -34,10 +36,7 @@ class Budget:
     def settle(self, hold: float, cost: float) -> None:
         self._holds.remove(hold)
         self.spent += cost
-        waiting, self._waiting = self._waiting, []
-        for future in waiting:
-            if not future.done():
-                future.set_result(None)
+        self._settled.set()
 
 
 @contextmanager
@@ -51,4 +50,5 @@ def shared(ledger: Path, cap: float) -> Iterator[Budget]:
         try:
             yield budget
         finally:
-            ledger.write_text(repr(budget.spent))
+            with suppress(OSError):
+                write_durably(ledger, repr(budget.spent).encode())

@@ -1,5 +1,7 @@
 """An exchange as a journal record, with no secret in it, and back again."""
 
+import re
+from collections import defaultdict
 from dataclasses import asdict, replace
 
 from relay_assay.collect.journal import Record
@@ -8,6 +10,11 @@ from relay_assay.collect.transport import KEPT_BYTES, Exchange
 from relay_assay.wire.types import Failure, Protocol, Reply
 
 _SECRET_HEADERS = {"set-cookie", "authorization", "x-api-key", "x-goog-api-key"}
+# The fields in which the protocols stream text of any kind: answers, thinking, refusals, calls.
+_PIECE = re.compile(
+    r'"(content|text|delta|thinking|reasoning|reasoning_content|refusal|arguments|partial_json)"'
+    r'\s*:\s*"((?:[^"\\]++|\\.)*+)"'
+)
 
 
 # Bytes that are not UTF-8 survive the journal as lone surrogates.
@@ -41,17 +48,28 @@ def cleaned(raw: Exchange, redact: Redactor) -> Exchange:
     )
 
 
+def _holds_key_in_pieces(stream: str, redact: Redactor) -> bool:
+    fields = defaultdict(list)
+    for name, piece in _PIECE.findall(stream):
+        fields[name].append(piece)
+    for pieces in fields.values():
+        joined = "".join(pieces)
+        clean = redact(joined)
+        if redact.hides_key(clean) or (clean != joined and clean != "".join(map(redact, pieces))):
+            return True
+    return False
+
+
 def read_safely(
     raw: Exchange, protocol: Protocol, count_only: bool, redact: Redactor
 ) -> tuple[Exchange, Reply]:
     """The exchange as it may be stored, and its reading."""
     safe = cleaned(raw, redact)
     reply = safe.reply(protocol, count_only)
-    # A stream can carry a key in pieces that join only when it is parsed.
-    joined = " ".join([reply.raw_text, *(call.arguments for call in reply.calls)])
-    if reply.streamed and redact.hides_key(joined):
+    # A stream, or a list of parts, can carry a key in pieces that join only when it is parsed.
+    if _holds_key_in_pieces(_text(raw.body), redact):
         withheld = Failure("malformed", "the reply held a key in pieces, and was not stored")
-        safe = replace(safe, body=_bytes(MARK), chunks=[], broke=withheld)
+        safe = replace(safe, body=_bytes(MARK), chunks=[], broke=safe.broke or withheld)
         reply = replace(safe.reply(protocol, count_only), usage=reply.usage)
     return safe, reply
 

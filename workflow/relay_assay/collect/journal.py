@@ -7,6 +7,7 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,6 +38,16 @@ def locked(data: Path) -> Iterator[None]:
         yield
 
 
+def _sync_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on the disk."""
+    with suppress(OSError):  # some network file systems cannot
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def write_durably(path: Path, content: bytes) -> None:
     """The file appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,6 +57,7 @@ def write_durably(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+    _sync_folder(path.parent)
 
 
 @dataclass(frozen=True)
@@ -98,6 +110,9 @@ class Journal:
                     raise AssayError(f"{path} has a format that needs a newer relay-assay")
                 yield record
 
+    def plans(self) -> Iterator[Record]:
+        return (record["plan"] for record in self.records() if record["type"] == "plan")
+
     def seal(self) -> None:
         """Until the last rename the round is still open, so a crash here loses nothing."""
         draft = self.folder / f".{self.name}.draft"
@@ -110,26 +125,35 @@ class Journal:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
         write_durably(self.checksum_path, f"{checksum}  {self.sealed_path.name}\n".encode())
         draft.replace(self.sealed_path)
+        _sync_folder(self.folder)
         self.open_path.unlink()
+
+
+def journals_in(folder: Path) -> list[Journal]:
+    """Every journal that has left a file here, even if only its checksum."""
+    found = (re.fullmatch(r"(.+)\.(jsonl|jsonl\.gz|sha256)", p.name) for p in folder.glob("*"))
+    return [Journal(folder, name) for name in sorted({match[1] for match in found if match})]
 
 
 class Writer:
     """Appends whole lines. A line that does not fit on the disk is taken back."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, reserve: bool = False) -> None:
         journal.folder.mkdir(parents=True, exist_ok=True)
         self._reserve = journal.folder / "space.reserve"
         self._fd = os.open(journal.open_path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o644)
-        self._size = self._mend_tail(journal.open_path)
+        self.size = self._mend_tail(journal.open_path)
         # Set once a write has failed: nothing more should be sent.
         self.trouble: OSError | None = None
         try:
-            self._reserve.write_bytes(os.urandom(RESERVE_BYTES))
+            # Random, or a compressing file system would set nothing aside.
+            self._reserve.write_bytes(os.urandom(RESERVE_BYTES if reserve else 0))
         except OSError as error:
             self._reserve.unlink(missing_ok=True)
             self.trouble = error
-        if self._size == 0:
+        if self.size == 0:
             self.append({"type": "journal", "format": FORMAT})
+            _sync_folder(journal.folder)
 
     def _mend_tail(self, path: Path) -> int:
         content = path.read_bytes()
@@ -156,9 +180,9 @@ class Writer:
             while rest:
                 rest = rest[os.write(self._fd, rest) :]
         except OSError:
-            os.ftruncate(self._fd, self._size)
+            os.ftruncate(self._fd, self.size)
             raise
-        self._size += len(line)
+        self.size += len(line)
 
     def sync(self) -> None:
         os.fsync(self._fd)

@@ -3,31 +3,33 @@
 import asyncio
 import json
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import asdict
+from functools import partial
 
 from relay_assay import wire
 from relay_assay.collect import evidence, quote
-from relay_assay.collect.budget import Budget
-from relay_assay.collect.journal import Record, Writer
 from relay_assay.collect.keys import NO_KEY, WRONG_KEY
-from relay_assay.collect.plan import PREFLIGHT, Arm, Job, Plan, digest
-from relay_assay.collect.redact import Redactor
-from relay_assay.collect.state import Appetite, Fate, State, fate_of
+from relay_assay.collect.plan import PREFLIGHT, Arm, Job, digest
+from relay_assay.collect.run import Run, now
+from relay_assay.collect.state import Appetite, Fate, fate_of, invites_refusal
 from relay_assay.collect.transport import client_for, exchange
-from relay_assay.study.config import Limits
 from relay_assay.study.endpoints import lab_name
 from relay_assay.wire.types import Failure, Reply
 
 # An endpoint is dead after this many failures in a row.
 DEAD_AFTER = 8
-LONGEST_WAIT_S = 120
+FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 120
 PREFLIGHT_TRIES = 3
 PREFLIGHT_DEADLINE_S = 90
-# Until an arm has reported its usage once, allow for the largest hidden prompt seen in the field.
-UNPROVEN = Appetite(extra_input=64_000)
+# Until an arm has answered, allow for the largest hidden prompt seen in the field, and no cap.
+UNPROVEN = Appetite(extra_input=64_000, output=32_000)
+# How many times its worst case is set aside for a request in flight.
+MARGIN = 2
+# A body above this is read in a thread, so that it cannot hold up the other lanes.
+LARGE_BYTES = 200_000
 
+# Once the retries are spent, these will meet every other request too.
+_LASTING = ("auth", "quota", "unreachable")
 _CAUSES = {
     "auth": "the key was refused",
     "quota": "the account is out of money",
@@ -38,47 +40,8 @@ _CAUSES = {
     "blocked": "the request was blocked",
     "rate_limit": "it stays rate-limited; lower concurrency or rpm",
     "overloaded": "it stays overloaded",
+    "malformed": "its replies cannot be read; check base_url and protocol",
 }
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
-
-
-@dataclass
-class Run:
-    """What the lanes of one collection share."""
-
-    plan: Plan
-    state: State
-    writer: Writer
-    budget: Budget
-    limits: Limits
-    keys: dict[str, str]
-    redact: Redactor
-    lab_url: str | None
-    # Why nothing more is to be sent by any lane. Requests in flight still finish.
-    halt: str | None = None
-    halted: asyncio.Event = field(default_factory=asyncio.Event)
-
-    def stop(self, reason: str) -> None:
-        self.halt = self.halt or reason
-        self.halted.set()
-
-    def write(self, record: Record) -> bool:
-        """False if the record could not be stored."""
-        stored = False
-        with suppress(OSError):
-            self.writer.append(record)
-            self.state.note(record)
-            stored = True
-        if self.writer.trouble:
-            self.stop(f"the journal cannot be written ({self.writer.trouble.strerror})")
-        return stored
-
-    async def sleep(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.halted.wait(), seconds)
 
 
 class Lane:
@@ -90,10 +53,10 @@ class Lane:
             self.base_url = f"{run.lab_url}/{self.base_url.removeprefix('lab://')}"
         self.key = run.keys.get(endpoint.key_env or "", NO_KEY)
         self.client = client_for(self.base_url, endpoint.concurrency)
+        self.gate = run.gate(endpoint)
         self.stopped: str | None = None
         self.done = 0
         self._failures = 0
-        self._not_before = 0.0
 
     @property
     def active(self) -> bool:
@@ -120,13 +83,14 @@ class Lane:
             if reply.failure is None:
                 run.write({"type": "cleared", "arm": self.arm.key})
                 return
-            if reply.failure.kind in (*_CAUSES, "timeout", "limit") or not tries_left:
+            if reply.failure.kind not in ("server", "network", "malformed") or not tries_left:
                 self._stop_for(reply.failure, "preflight: ")
                 return
 
     async def work(self) -> None:
         chains = (chain for chain in self.chains if not chain[0].probe.timed)
-        await asyncio.gather(*(self._worker(chains) for _ in range(self.arm.endpoint.concurrency)))
+        workers = range(self.arm.endpoint.concurrency)
+        await self.run.side_by_side(self._worker(chains) for _ in workers)
 
     async def work_timed(self, turn: asyncio.Semaphore) -> None:
         async with turn:
@@ -139,7 +103,8 @@ class Lane:
                 if reply is None:
                     return
                 self._watch(job, reply)
-                if self.run.state.fates[job.id] == Fate.ENOUGH:
+                # The rest of a chain must not overtake a job that is left for the next run.
+                if fate_of(job, reply) in (Fate.ENOUGH, Fate.UNSERVED):
                     break
             self.done += len(chain)
 
@@ -147,65 +112,76 @@ class Lane:
         failure = reply.failure
         if failure is None:
             self._failures = 0
-        elif fate_of(job, reply) == Fate.UNSERVED:
+        elif fate_of(job, reply) == Fate.UNSERVED and failure.kind in _LASTING:
             self._stop_for(failure)
-        elif failure.kind != "invalid" and not job.probe.request.wrong_key:
+        elif failure.kind != "invalid" and not invites_refusal(job.probe.request):
             self._failures += 1
             if self._failures >= DEAD_AFTER:
                 self._stop_for(failure)
 
     async def _buy(self, job: Job) -> Reply | None:
         """Send a job, again only while it is certainly unserved. None if the lane stopped first."""
-        loop = asyncio.get_running_loop()
         for retry in range(self.run.limits.retries + 1):
-            while self.active and (wait := self._not_before - loop.time()) > 0:
-                await self.run.sleep(wait)
-            if rpm := self.arm.endpoint.rpm:
-                self._not_before = loop.time() + 60 / rpm
-            reply = await self._pay(job)
-            if reply is None or reply.failure is None or fate_of(job, reply) != Fate.UNSERVED:
+            async with self.gate.connections:
+                reply = await self._pay(job)
+            if reply is None or (failure := reply.failure) is None:
                 return reply
-            asked = reply.failure.retry_after
-            wait = 0.5 * 2**retry if asked is None else asked
-            if reply.failure.kind in ("auth", "quota") or wait > LONGEST_WAIT_S:
-                return reply
-            # A rate limit is the endpoint's, so all its workers wait.
-            self._not_before = max(self._not_before, loop.time() + wait)
+            again = fate_of(job, reply) == Fate.UNSERVED and failure.kind not in ("auth", "quota")
+            wait = failure.retry_after
+            if wait is None:
+                backs_off = again and retry < self.run.limits.retries
+                wait = min(FIRST_WAIT_S * 2**retry, LONGEST_WAIT_S) if backs_off else 0
+            if wait > LONGEST_WAIT_S:
+                self._stop_for(failure, f"it asks for a wait of {wait:.0f} s: ")
+                break
+            self.gate.close_for(wait)
+            if not again:
+                break
         return reply
 
-    async def _pay(self, job: Job) -> Reply | None:
-        run, request, prices = self.run, job.probe.request, self.arm.endpoint.prices
-        if not self.active or self.arm.endpoint.simulated:
-            return await self._send(job) if self.active else None
-        appetite = run.state.appetites.get(self.arm.key, Appetite())
-        hold = 2 * quote.worst_usd(request, prices, appetite if appetite.proven else UNPROVEN)
-        await run.budget.hold(hold)
-        cost = 0.0
-        try:
-            # The arm may have shown a larger appetite while this request waited.
-            appetite = run.state.appetites.get(self.arm.key, appetite)
-            worst = quote.worst_usd(request, prices, appetite)
-            if self.active and not run.budget.allows(worst):
-                run.stop(f"the next request could pass max_usd={run.budget.cap:g}")
-            reply = await self._send(job) if self.active else None
-            if reply is not None:
-                cost = self._charge(job, reply, worst)
-            return reply
-        finally:
-            run.budget.settle(hold, cost)
+    @property
+    def _appetite(self) -> Appetite:
+        return self.run.state.appetites.get(self.arm.key, Appetite())
 
-    def _charge(self, job: Job, reply: Reply, worst: float) -> float:
-        request = job.probe.request
+    def _worst(self, job: Job, appetite: Appetite) -> float:
+        return quote.worst_usd(job.probe.request, self.arm.endpoint.prices, appetite)
+
+    async def _pay(self, job: Job) -> Reply | None:
+        budget = self.run.budget
+        if self.active and self.arm.endpoint.simulated:
+            await self.gate.enter()
+            return await self._send(job) if self.active else None
+        while self.active:
+            appetite, cost = self._appetite, 0.0
+            hold = MARGIN * self._worst(job, appetite if appetite.proven else UNPROVEN)
+            await budget.hold(hold)
+            try:
+                if self.active:
+                    await self.gate.enter()
+                # If the arm has shown a larger appetite meanwhile, the hold is too small.
+                worst = self._worst(job, self._appetite)
+                if not self.active or MARGIN * worst > hold:
+                    continue
+                if not budget.allows(worst):
+                    self.stop(f"its next request could pass max_usd={budget.cap:g}")
+                elif reply := await self._send(job):
+                    cost = self._charge(job, reply)
+                    return reply
+            finally:
+                budget.settle(hold, cost)
+        return None
+
+    def _charge(self, job: Job, reply: Reply) -> float:
+        request, prices = job.probe.request, self.arm.endpoint.prices
         if request.count_only or fate_of(job, reply) in (Fate.UNSERVED, Fate.REJECTED):
             return 0.0
-        if reply.usage.input or reply.usage.output:
-            before = self.run.state.appetites.get(self.arm.key, Appetite())
-            if (after := quote.learn(before, request, reply.usage)) != before:
-                self.run.write({"type": "appetite", "arm": self.arm.key, "appetite": asdict(after)})
-        listed = self.arm.endpoint.prices.cost(reply.usage)
+        if reply.failure is None or reply.usage.input or reply.usage.output:
+            shown = quote.learn(self._appetite, request, prices, reply)
+            if shown != self._appetite:
+                self.run.write({"type": "appetite", "arm": self.arm.key, "appetite": asdict(shown)})
+        listed = prices.cost_of(reply)
         if listed is None:
-            appetite = self.run.state.appetites.get(self.arm.key, Appetite())
-            listed = max(worst, quote.worst_usd(request, self.arm.endpoint.prices, appetite))
+            listed = self._worst(job, self._appetite)
         return max(listed, reply.stated_cost or 0.0)
 
     async def _send(self, job: Job) -> Reply | None:
@@ -213,7 +189,7 @@ class Lane:
         http = wire.encode(endpoint.protocol, self.base_url, endpoint.model, request)
         content = json.dumps(http.body, ensure_ascii=False, separators=(",", ":"))
         attempt = run.state.attempts[job.id] + 1
-        url = http.url.replace(f"{run.lab_url}/", "lab://")
+        url = http.url.replace(f"{run.lab_url}/", "lab://") if run.lab_url else http.url
         if not await self._announce(job, attempt, url, http.headers, content):
             return None
 
@@ -230,7 +206,8 @@ class Lane:
             limits = limits.model_copy(update={"deadline_s": PREFLIGHT_DEADLINE_S})
         raw = await exchange(self.client, http.url, headers, content.encode(), limits)
 
-        safe, reply = evidence.read_safely(raw, endpoint.protocol, request.count_only, run.redact)
+        read = partial(evidence.read_safely, raw, endpoint.protocol, request.count_only, run.redact)
+        safe, reply = await asyncio.to_thread(read) if len(raw.body) > LARGE_BYTES else read()
         outcome = {"type": "received", "id": job.id, "attempt": attempt}
         run.write(outcome | {"fate": fate_of(job, reply)} | evidence.to_record(safe))
         return reply
@@ -260,5 +237,5 @@ class Lane:
             }
         )
         if announced and not self.arm.endpoint.simulated:
-            await asyncio.to_thread(run.writer.sync)
+            await run.sync()
         return announced

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from relay_assay.collect.lane import Lane, Run
+from relay_assay.collect.lane import Lane
+from relay_assay.collect.run import Run
 
 TICK_S = 0.25
 LINE_EVERY_TICKS = 40

@@ -1,12 +1,12 @@
 """What requests should cost, before they are sent."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from relay_assay.collect.plan import Arm, Job
 from relay_assay.collect.state import Appetite
 from relay_assay.study.prices import Prices
-from relay_assay.wire.types import Request, Usage
+from relay_assay.wire.types import Reply, Request, Usage
 
 # A short answer, and the same after some reasoning.
 EXPECTED_OUTPUT, EXPECTED_REASONED_OUTPUT = 40, 200
@@ -32,22 +32,26 @@ def expected_usd(request: Request, prices: Prices) -> float:
 
 def worst_usd(request: Request, prices: Prices, appetite: Appetite) -> float:
     """The whole output cap, and as much extra as this arm has ever charged for."""
+    if request.count_only:
+        return 0.0
     base = worst_input(request)
     tokens = max(base + appetite.extra_input, round(base * appetite.input_ratio))
     written = tokens if (prices.cache_write or 0) > prices.input else 0
     output = max(request.max_output_tokens, appetite.output)
-    return prices.cost(Usage(input=tokens, cache_write=written, output=output)) or 0.0
+    listed = prices.cost(Usage(input=tokens, cache_write=written, output=output)) or 0.0
+    return listed + appetite.extra_usd
 
 
-def learn(appetite: Appetite, request: Request, usage: Usage) -> Appetite:
-    base, used, output = worst_input(request), usage.input or 0, usage.output or 0
-    return replace(
-        appetite,
+def learn(appetite: Appetite, request: Request, prices: Prices, reply: Reply) -> Appetite:
+    base, used, output = worst_input(request), reply.usage.input or 0, reply.usage.output or 0
+    unlisted = (reply.stated_cost or 0.0) - (prices.cost(reply.usage) or 0.0)
+    return Appetite(
         proven=True,
         extra_input=max(appetite.extra_input, used - base),
         # On a short prompt a fixed surplus would pose as a huge ratio.
         input_ratio=max(appetite.input_ratio, round(used / base, 2) if base > 2000 else 1.0),
         output=max(appetite.output, output if output > request.max_output_tokens else 0),
+        extra_usd=max(appetite.extra_usd, round(unlisted, 6)),
     )
 
 

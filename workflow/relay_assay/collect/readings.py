@@ -1,9 +1,9 @@
 """Reading an account's balance, with nothing in flight, until the figure is stable."""
 
-import asyncio
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from relay_assay.collect.lane import Lane, now
+from relay_assay.collect.lane import Lane
+from relay_assay.collect.run import now, sleep_unless
 from relay_assay.collect.transport import exchange
 from relay_assay.wire.balances import READERS, Unreadable, balance_url
 
@@ -24,17 +24,21 @@ async def read_balance(lane: Lane, when: str) -> None:
     last, problem, failures = None, None, 0
     for read in range(reader.max_reads):
         if read:
-            await asyncio.sleep(settle_s if last else min(settle_s, 1))
+            await sleep_unless(run.halted, settle_s if last else min(settle_s, 1))
+        await lane.gate.enter()
+        if run.halt:
+            return
         got = await exchange(lane.client, url, headers, None, limits)
         try:
             if got.broke or got.status != 200:
                 raise Unreadable(got.broke.message if got.broke else f"HTTP {got.status}")
-            reading = reader.read(run.redact(got.body.decode(errors="replace")).encode())
+            reading = reader.read(got.body)
         except Unreadable as error:
             problem, failures = run.redact(str(error))[:200], failures + 1
-            if failures == 2:
+            if failures == 2 or got.status == 429:
                 break
             continue
+        reading = replace(reading, currency=reading.currency and run.redact(reading.currency)[:20])
         problem = None if reading == last else "the figure kept changing"
         last = reading
         if problem is None:

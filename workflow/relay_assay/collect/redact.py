@@ -13,10 +13,12 @@ SHORTEST_KEY = 8
 # A run of this many characters of a key, or of its hash, gives it away.
 FRAGMENT = 12
 
-_CHARS = r"[A-Za-z0-9_+/=.~-]"
-_WORD = re.compile(rf"{_CHARS}{{{SHORTEST_KEY},}}")
+# An escape is matched only to be skipped: taking the `n` of `\n` would break a JSON body.
+_WORD = re.compile(rf"\\(?:u[0-9a-fA-F]{{4}}|[nrt\\])|([A-Za-z0-9_+/=.~-]{{{SHORTEST_KEY},}})")
 _MASK = re.compile(r"\*{2,}|\.{3,}|[xX]{4,}|(?:[…•]|\\u202[26])+")
 _ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])|\\(/)")
+# How many characters of a key a mask may leave at either end, longest first.
+_SHOWN = range(FRAGMENT + 8, 1, -1)
 
 
 def _forms(key: str) -> list[str]:
@@ -27,16 +29,25 @@ def _forms(key: str) -> list[str]:
     return [key, raw.hex(), *hashes, *encoded, base64.b64encode(bytes.fromhex(hashes[0])).decode()]
 
 
+def _telling(pieces: Iterable[str]) -> set[str]:
+    """A run of digits could as well be an answer, or a number in a JSON body."""
+    return {piece for piece in pieces if not piece.isdigit()}
+
+
 class Redactor:
     def __init__(self, keys: Iterable[str]) -> None:
         self._keys = sorted({key for key in keys if len(key) >= SHORTEST_KEY}, key=len)[::-1]
         forms = [form.lower() for key in self._keys for form in _forms(key)]
-        self._fragments = {
+        self._fragments = _telling(
             form[start : start + FRAGMENT]
             for form in forms
             for start in range(len(form) - FRAGMENT + 1)
-        }
-        self._short = {form[:n] for form in forms for n in range(SHORTEST_KEY, FRAGMENT)}
+        )
+        self._short = _telling(form[:n] for form in forms for n in range(SHORTEST_KEY, FRAGMENT))
+        # one-api and new-api keep a key without its `sk-`.
+        bare = {*self._keys, *(key.removeprefix("sk-") for key in self._keys)}
+        self._heads = {key[:n] for key in bare for n in _SHOWN}
+        self._tails = {key[-n:] for key in bare for n in _SHOWN}
 
     def __call__(self, text: str) -> str:
         if not self._keys:
@@ -45,15 +56,15 @@ class Redactor:
             text = text.replace(key, MARK)
         return _WORD.sub(self._word, self._unmask(text))
 
-    def hides_key(self, text: str) -> bool:
+    def hides_key(self, redacted: str) -> bool:
         """Whether redacted text gives a key away once its escapes are read."""
-        if not self._keys:
-            return False
-        plain = _ESCAPE.sub(lambda m: m[2] or chr(int(m[1], 16)), html.unescape(unquote(text)))
-        return self(plain) != plain
+        plain = _ESCAPE.sub(lambda m: m[2] or chr(int(m[1], 16)), html.unescape(unquote(redacted)))
+        return plain != redacted and self(plain) != plain
 
     def _word(self, match: re.Match[str]) -> str:
-        word = match[0].lower()
+        if not match[1]:
+            return match[0]
+        word = match[1].lower()
         spans = (word[i : i + FRAGMENT] for i in range(len(word) - FRAGMENT + 1))
         found = word.rstrip(".") in self._short or not self._fragments.isdisjoint(spans)
         return MARK if found else match[0]
@@ -64,18 +75,12 @@ class Redactor:
             start, end = mask.span()
             if start < done:
                 continue
-            before, after = text[max(done, start - 40) : start], text[end : end + 41]
-            head = max(_overlap(before, key) for key in self._keys)
-            tail = max(_overlap(key, after) for key in self._keys)
+            before, after = text[max(done, start - 40) : start], text[end : end + 40]
+            head = next((len(part) for n in _SHOWN if (part := before[-n:]) in self._heads), 0)
+            tail = next((len(part) for n in _SHOWN if (part := after[:n]) in self._tails), 0)
             # `**42**` is emphasis, even if a key happens to end in 42.
             alone = not after[tail : tail + 1].isalnum() and after[tail : tail + 1] != "*"
-            if head >= 6 or (tail >= 2 and head >= 2) or (tail >= 4 and alone):
+            if head >= 6 or (alone and (tail >= 4 or min(head, tail) >= 2)):
                 pieces += [text[done : start - head], MARK]
                 done = end + tail
         return "".join([*pieces, text[done:]])
-
-
-def _overlap(left: str, right: str) -> int:
-    """The length of the longest end of `left` that starts `right`."""
-    longest = min(len(left), len(right))
-    return next((n for n in range(longest, 0, -1) if left.endswith(right[:n])), 0)

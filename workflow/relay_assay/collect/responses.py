@@ -205,7 +205,7 @@ def _row(
         cache_write_long_tokens=usage.cache_write_long,
         reasoning_tokens=usage.reasoning,
         raw_usage=reply.raw_usage,
-        cost_usd=arm.endpoint.prices.cost(usage) if maybe_billed else 0.0,
+        cost_usd=arm.endpoint.prices.cost_of(reply) if maybe_billed else 0.0,
         stated_cost_usd=reply.stated_cost,
         model=reply.model,
         response_id=reply.id,

@@ -2,17 +2,19 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Iterable
+import sys
+import threading
 from contextlib import suppress
 
 from relay_assay.collect.budget import Budget
 from relay_assay.collect.journal import Journal, Writer
 from relay_assay.collect.keys import read_keys
-from relay_assay.collect.lane import Lane, Run, now
+from relay_assay.collect.lane import Lane
 from relay_assay.collect.plan import Plan
 from relay_assay.collect.progress import show_progress
 from relay_assay.collect.readings import read_balance
 from relay_assay.collect.redact import Redactor
+from relay_assay.collect.run import Run, now
 from relay_assay.collect.state import State
 from relay_assay.study.config import Limits
 
@@ -38,23 +40,23 @@ def collect(
     """
     todo = [(arm, chains) for arm in plan.arms if (chains := state.missing(plan, arm, resend))]
     keys = read_keys(arm.endpoint for arm, _ in todo)
-    writer = Writer(journal)
+    writer = Writer(journal, reserve=not all(arm.endpoint.simulated for arm, _ in todo))
 
     async def main() -> str | None:
         run = Run(plan, state, writer, budget, limits, keys, Redactor(keys.values()), lab_url)
         if plan != state.plan:
             run.write({"type": "plan", "plan": plan.model_dump(mode="json")})
         run.write({"type": "start", "at": now()})
-        # A signal lets the replies in flight arrive, since they are paid for.
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, run.stop, "it was interrupted")
+        _stop_on_signals(run)
         lanes = [Lane(run, arm, chains) for arm, chains in todo]
         progress = asyncio.create_task(show_progress(label, run, lanes))
-        await _round(run, lanes, balances)
-        progress.cancel()
-        with suppress(asyncio.CancelledError, OSError):
-            await progress
-        await _all(lane.client.aclose() for lane in lanes)
+        try:
+            await _round(run, lanes, balances)
+        finally:
+            progress.cancel()
+            with suppress(asyncio.CancelledError, OSError):
+                await progress
+            await run.side_by_side(lane.client.aclose() for lane in lanes)
         return run.halt
 
     try:
@@ -63,14 +65,24 @@ def collect(
         writer.close()
 
 
-async def _all(steps: Iterable[Awaitable[None]]) -> None:
-    await asyncio.gather(*steps)
+def _stop_on_signals(run: Run) -> None:
+    """A signal lets the replies in flight arrive, since they are paid for."""
+
+    def stop() -> None:
+        run.stop("it was interrupted")
+        with suppress(OSError):
+            print("Stopping when the replies in flight have arrived.", file=sys.stderr)
+
+    if threading.current_thread() is threading.main_thread():
+        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
 
 
 async def _round(run: Run, lanes: list[Lane], balances: bool) -> None:
     accounts = {lane.arm.account: lane for lane in lanes if balances and lane.arm.account}
-    await _all(read_balance(lane, "before") for lane in accounts.values() if not run.halt)
-    await _all(lane.preflight() for lane in lanes)
+    await run.side_by_side(read_balance(lane, "before") for lane in accounts.values())
+    await run.side_by_side(lane.preflight() for lane in lanes)
 
     # A relay's replies are worth buying only beside the official arm's, at the same time.
     failed = {
@@ -80,9 +92,9 @@ async def _round(run: Run, lanes: list[Lane], balances: bool) -> None:
     }
     for lane in lanes:
         if lane.arm.role != "official" and (lane.arm.target, lane.arm.endpoint.protocol) in failed:
-            lane.stop("it waits for the official arm, which failed its preflight")
+            lane.stop("it waits for the official arm, which has not passed its preflight")
 
-    await _all(lane.work() for lane in lanes)
+    await run.side_by_side(lane.work() for lane in lanes)
     turn = asyncio.Semaphore(TIMED_AT_ONCE)
-    await _all(lane.work_timed(turn) for lane in lanes)
-    await _all(read_balance(lane, "after") for lane in accounts.values() if not run.halt)
+    await run.side_by_side(lane.work_timed(turn) for lane in lanes)
+    await run.side_by_side(read_balance(lane, "after") for lane in accounts.values())

@@ -8,9 +8,11 @@ from enum import StrEnum
 
 from relay_assay.collect.journal import Record
 from relay_assay.collect.plan import Arm, Job, Plan
-from relay_assay.wire.types import Reply
+from relay_assay.errors import AssayError
+from relay_assay.wire.types import Reply, Request
 
-_PACE = {"key_env", "concurrency", "rpm"}
+# What an arm takes from today's config even after it has bought something.
+_MENDABLE = {"key_env", "concurrency", "rpm", "simulated"}
 
 
 class Fate(StrEnum):
@@ -25,6 +27,12 @@ class Fate(StrEnum):
     UNKNOWN = "unknown"
 
 
+def invites_refusal(request: Request) -> bool:
+    """A healthy endpoint may refuse it in any words, so a refusal says nothing of the account."""
+    unusual = request.extra_body or request.extra_headers
+    return bool(request.wrong_key or request.count_only or unusual)
+
+
 def fate_of(job: Job, reply: Reply) -> Fate:
     failure = reply.failure
     if failure is None:
@@ -32,7 +40,7 @@ def fate_of(job: Job, reply: Reply) -> Fate:
         return Fate.ENOUGH if until and all(s in reply.text for s in until) else Fate.ANSWERED
     if failure.inside_success:
         return Fate.UNKNOWN
-    if failure.kind == "auth" and job.probe.request.wrong_key:
+    if failure.kind in ("auth", "quota") and invites_refusal(job.probe.request):
         return Fate.REJECTED
     if failure.kind in ("unreachable", "rate_limit", "overloaded", "auth", "quota"):
         return Fate.UNSERVED
@@ -49,6 +57,8 @@ class Appetite:
     extra_input: int = 0
     input_ratio: float = 1.0
     output: int = 0
+    # By how much a cost that the relay stated passed its usage at listed prices.
+    extra_usd: float = 0.0
 
 
 @dataclass
@@ -113,7 +123,7 @@ class State:
         return next(job for job in jobs if job.id not in self.fates)
 
 
-def continued(state: State, today: Plan) -> Plan:
+def continued(state: State, today: Plan, resend: bool = False) -> Plan:
     """The plan for a round that may already be open.
 
     Once a target has bought anything its requests are fixed, and no relay joins it. An arm that
@@ -130,9 +140,16 @@ def continued(state: State, today: Plan) -> Plan:
     for arm in (arm for arm in old.arms if arm.target in begun):
         endpoint = current[arm.key].endpoint if arm.key in current else None
         if arm.key in bought:
-            same_host = endpoint is not None and endpoint.base_url == arm.endpoint.base_url
-            pace = endpoint.model_dump(include=_PACE) if endpoint and same_host else {}
-            endpoint = arm.endpoint.model_copy(update=pace)
+            mended = {}
+            if endpoint and endpoint.base_url == arm.endpoint.base_url:
+                mended = endpoint.model_dump(include=_MENDABLE)
+            elif state.missing(old, arm, resend):
+                # Its variable may hold another host's key by now.
+                raise AssayError(
+                    f"{old.name} began with {arm.label} at {arm.endpoint.base_url}, which the"
+                    " config no longer lists. Put it back, or end the round with `assay seal`."
+                )
+            endpoint = arm.endpoint.model_copy(update=mended)
         if endpoint:
             arms.append(arm.model_copy(update={"endpoint": endpoint}))
     # These start afresh: the arms of a target not yet begun, a relay whose protocol was mended,

@@ -10,6 +10,7 @@ from functools import cache
 import httpx
 
 from relay_assay import wire
+from relay_assay.errors import AssayError
 from relay_assay.study.config import Limits
 from relay_assay.study.endpoints import is_loopback
 from relay_assay.wire.types import Failure, FailureKind, Protocol, Reply
@@ -46,6 +47,16 @@ def _tls() -> ssl.SSLContext:
 
 
 def client_for(url: str, connections: int) -> httpx.AsyncClient:
+    try:
+        return _client(url, connections)
+    except (ImportError, ValueError, httpx.InvalidURL):
+        raise AssayError(
+            "nothing was sent: the proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used;"
+            " give an http:// proxy, or install httpx[socks] for socks5://"
+        ) from None
+
+
+def _client(url: str, connections: int) -> httpx.AsyncClient:
     return httpx.AsyncClient(
         verify=_tls(),
         # A proxy in the environment must not see keys that were meant to stay on this machine.
@@ -83,6 +94,7 @@ class _Body:
             chunk = self._inflater.decompress(chunk, self._limit + 1 - len(self.content))
         self.content += chunk
         if max(self._received, len(self.content)) > self._limit:
+            del self.content[self._limit :]
             raise _TooLarge
 
 
@@ -121,6 +133,7 @@ async def exchange(
     except _TooLarge:
         broke("limit", f"the reply passed the limit of {limits.max_reply_mb:g} MB")
     except zlib.error:
+        body.content.clear()  # how much came out first depends on how the bytes were split
         broke("malformed", "the body is damaged gzip")
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
         broke("network", f"{type(error).__name__}: {error}")

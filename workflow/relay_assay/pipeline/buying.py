@@ -1,6 +1,7 @@
 """Taking one journal from its plan to its seal, within the spending cap."""
 
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -64,7 +65,7 @@ def buy(
     study: Study, journal: Journal, state: State, today: Plan, spend: Spend, resend: bool = False
 ) -> None:
     """The caller holds the study's lock."""
-    plan = continued(state, today)
+    plan = continued(state, today, resend)
     endpoints = [arm.endpoint for arm, _ in missing_arms(state, plan, resend).values()]
     paid = not all(endpoint.simulated for endpoint in endpoints)
     if paid and spend.max_usd is None:
@@ -85,10 +86,13 @@ def buy(
             resend=resend,
             balances="balance" in plan.checks,
         )
-    if missing_arms(state, plan):
+    # After Ctrl-C nothing more may be bought, even if this journal happens to be complete.
+    if halt or missing_arms(state, plan):
         why = [f"Collection stopped because {halt}."] if halt else []
         raise Unfinished(study.name, plan.name, [*why, *describe(state, plan)])
     journal.seal()
+    for line in describe(state, plan) if paid else ():
+        print(line, file=sys.stderr)
 
 
 def describe(state: State, plan: Plan) -> Iterator[str]:
@@ -103,6 +107,8 @@ def describe(state: State, plan: Plan) -> Iterator[str]:
             parts.append(f"{unknown} unanswered but possibly billed")
         if parts and arm.key in state.stopped:
             parts.append(state.stopped[arm.key])
+        elif turned_away := counts[Fate.UNSERVED]:
+            parts.append(f"{turned_away} turned away as rate-limited or overloaded")
         if parts:
             yield f"  {arm.label}: {'; '.join(parts)}"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from relay_assay.collect.journal import Journal, locked
+from relay_assay.collect.journal import Journal, journals_in, locked
 from relay_assay.collect.keys import read_keys
 from relay_assay.collect.state import State
 from relay_assay.errors import AssayError
@@ -41,6 +41,8 @@ def collect_round(study: Study, entry: Round, spend: Spend, resend: bool = False
     journal = Journal(study.journals, entry.name)
     with locked(study.data):
         discard_outdated_simulation(study)
+        if resend and journal.checksum():
+            raise AssayError(f"{entry.name} is sealed, so nothing of it can be sent again")
         if not journal.checksum():
             _check_before_spending(study, [entry], spend)
             prepare(study, [entry], spend)
@@ -51,9 +53,8 @@ def collect_round(study: Study, entry: Round, spend: Spend, resend: bool = False
 
 
 def _journals(study: Study) -> list[Journal]:
-    stages = sorted((study.data / "pilot").glob("*.jsonl"))
     return [
-        *(Journal(path.parent, path.stem) for path in stages),
+        *(stage for stage in journals_in(study.data / "pilot") if not stage.checksum()),
         *(Journal(study.journals, entry.name) for entry in study.rounds),
     ]
 
@@ -78,10 +79,16 @@ def seal(study: Study, name: str) -> None:
 
 def collect_and_seal(study: Study, entry: Round, spend: Spend) -> list[str]:
     """For a round that nobody will resume: a dead relay is a result. Returns what is missing."""
-    for earlier in study.rounds[len(study.config.rounds) :]:
+    with locked(study.data):
         # One that a crash left open belongs to its own hour, and would block the analysis.
-        if not Journal(study.journals, earlier.name).checksum():
-            seal(study, earlier.name)
+        for earlier in study.rounds[len(study.config.rounds) :]:
+            left = Journal(study.journals, earlier.name)
+            if left.checksum():
+                continue
+            if any(left.plans()):
+                seal_as_it_stands(left)
+            else:
+                left.open_path.unlink()  # nothing is sent before the plan is written
     journal = Journal(study.journals, entry.name)
     try:
         collect_round(study, entry, spend)

@@ -5,7 +5,6 @@ A stage's journals are numbered. When a user adds candidates, only the new ones 
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import count
 
 from relay_assay.checks.setting import Setting
 from relay_assay.collect.journal import Journal
@@ -40,18 +39,23 @@ class Stage:
         self.study, self.name = study, name
         # By the model's name, its id at the vendor, and the request.
         self._rows: dict[tuple[str, str, str], list[Response]] = defaultdict(list)
-        for number in count(1):
-            self.journal = Journal(study.data / "pilot", f"{name}-{number}")
-            if not self.journal.checksum():
-                break
-            self._read(self.journal)
+        self._number = 0
+        self._read_sealed()
 
-    def _read(self, journal: Journal) -> None:
-        collected = read_journal(journal)
-        ids = {arm.name: arm.endpoint.model for arm in collected.plan.arms}
-        for row in collected.responses:
-            if row.workload == self.name and row.maybe_billed:
-                self._rows[row.relay, ids.get(row.relay, ""), row.request_hash].append(row)
+    def _read_sealed(self) -> None:
+        """Read on to the first journal that is not sealed, which is the one to buy into."""
+        while True:
+            self.journal = Journal(self.study.data / "pilot", f"{self.name}-{self._number + 1}")
+            if not self.journal.checksum():
+                return
+            self._number += 1
+            collected = read_journal(self.journal)
+            ids = {arm.name: arm.endpoint.model for arm in collected.plan.arms}
+            for row in collected.responses:
+                # A question that was refused for what it asks would be refused again.
+                asked = row.maybe_billed or row.error_kind in ("invalid", "blocked")
+                if row.workload == self.name and asked:
+                    self._rows[row.relay, ids.get(row.relay, ""), row.request_hash].append(row)
 
     def rows(self, model: str, probe: Probe) -> list[Response]:
         found = self._rows[model, self.study.config.models[model].model, probe.request_hash]
@@ -81,6 +85,9 @@ class Stage:
 
     def buy(self, wanted: Wanted, spend: Spend) -> None:
         state, plan = self.plan(wanted)
+        resumed = state.plan is not None
         if plan.arms:
             buy(self.study, self.journal, state, plan, spend)
-            self._read(self.journal)
+            self._read_sealed()
+            if resumed:  # its requests were fixed, and candidates may have been added since
+                self.buy(wanted, spend)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relay_assay.checks import dilution
 from relay_assay.checks.hits import mark, rate
-from relay_assay.collect.journal import Journal
+from relay_assay.collect.journal import Journal, journals_in
 from relay_assay.errors import AssayError
 from relay_assay.pipeline import frozen
 from relay_assay.pipeline.buying import Spend
@@ -33,11 +33,22 @@ def lacking(study: Study, rounds: Sequence[Round], check: str) -> list[str]:
     """The targets that need a bank (for `accuracy`) or a panel (for `dilution`), and have none."""
     path = frozen.bank_path if check == "accuracy" else frozen.panel_path
     used = {r.target for e in rounds if check in study.checks_of(e) for r in study.relays_of(e)}
-    return [
+    targets = [
         name
         for name, target in study.config.targets.items()
         if name in used and target.has_official_arm and not path(study, name).exists()
     ]
+    # One chosen anew could differ, and the rounds could then not be compared.
+    kind = "bank" if check == "accuracy" else "panel"
+    for journal in journals_in(study.journals) if targets else ():
+        contexts = next(journal.plans(), {}).get("context", {})
+        for name in targets:
+            if (context := contexts.get(name)) and context[kind] and not context["reference"]:
+                raise AssayError(
+                    f"{path(study, name)} is missing, and round {journal.name} used it. Restore it"
+                    f" from version control or a backup; for a new {kind}, start a new study."
+                )
+    return targets
 
 
 def _models(study: Study, target: str) -> list[str]:

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from relay_assay import checks
-from relay_assay.collect.journal import Journal, write_durably
+from relay_assay.collect.journal import Journal, journals_in, write_durably
 from relay_assay.collect.plan import digest
 from relay_assay.errors import AssayError
 from relay_assay.lab import config as lab_config
 from relay_assay.questions.candidates import Candidate, accepted_answers, read_candidates
 from relay_assay.study.endpoints import Endpoint, lab_name
-from relay_assay.study.study import Study, load_study
+from relay_assay.study.study import Study, check_protected, load_study
 
 # Keys that shape what is collected. The rest only shape the analysis and its presentation.
 _COLLECTED = {
@@ -24,7 +24,9 @@ _COLLECTED = {
 def open_study(root: Path, name: str) -> Study:
     study = load_study(root, name, checks.NAMES)
     for lab in _lab_names(study):
-        read_lab(study).is_simulated(lab)
+        if not read_lab(study).is_simulated(lab):
+            upstream = str(read_lab(study).relays[lab].upstream)
+            check_protected(f"the upstream of lab://{lab}", upstream, study.config.limits)
     return study
 
 
@@ -65,13 +67,14 @@ def fingerprint(study: Study) -> str | None:
     """For a wholly simulated study, a digest of all that shapes its collection."""
     if not all(_is_simulated(study, url) for url in _urls(study)):
         return None
+    references = [study.root / t.reference for t in study.config.targets.values() if t.reference]
+    files = [*study.candidate_files, *references]
     return digest(
         [
             study.config.model_dump(mode="json", include=_COLLECTED),
-            [entry.model_dump() for entry in study.config.rounds if entry.checks or entry.relays],
             [row.model_dump() for row in study.relays],
             read_lab(study).model_dump(mode="json"),
-            [path.read_bytes().hex() for path in study.candidate_files if path.exists()],
+            [path.read_bytes().hex() for path in files if path.is_file()],
         ]
     )
 
@@ -84,20 +87,42 @@ def _collected_folders(study: Study) -> list[Path]:
     return [study.data / name for name in ("journal", "pilot", "bank", "panel")]
 
 
+def _marks(study: Study) -> dict[str, str | None]:
+    """Each round has a digest of its own, so that adding one outdates no other."""
+    rounds = {f"round/{entry.name}": digest(entry.model_dump()) for entry in study.config.rounds}
+    return {"study": fingerprint(study), **rounds}
+
+
+def _marked(study: Study) -> dict[str, str]:
+    lines = _marker(study).read_text(encoding="utf-8").splitlines()
+    return {"study": "", **dict(line.partition(" ")[::2] for line in lines)}
+
+
 def is_outdated_simulation(study: Study) -> bool:
-    marker = _marker(study)
-    return marker.exists() and marker.read_text().strip() != fingerprint(study)
+    if not _marker(study).exists():
+        return False
+    today = _marks(study)
+    return any(today.get(name, mark) != mark for name, mark in _marked(study).items())
 
 
 def discard_outdated_simulation(study: Study) -> None:
-    """The marker is written only beside an empty data folder, so no paid reply can be under it."""
+    """The marker is written only beside an empty data folder. Even so, it is not trusted."""
+    marker, folders = _marker(study), _collected_folders(study)
     if is_outdated_simulation(study):
-        for folder in filter(Path.exists, _collected_folders(study)):
+        for journal in (journal for folder in folders for journal in journals_in(folder)):
+            arms = (arm for plan in journal.plans() for arm in plan["arms"])
+            if not all(arm["endpoint"]["simulated"] for arm in arms):
+                raise AssayError(
+                    f"{marker} calls this study simulated, but {journal.name} holds real replies."
+                    f" Nothing was discarded. Delete {marker.name} to go on with them."
+                )
+        for folder in filter(Path.exists, folders):
             shutil.rmtree(folder)
-        _marker(study).unlink()
-    current = fingerprint(study)
-    if current and not any(folder.exists() for folder in _collected_folders(study)):
-        write_durably(_marker(study), f"{current}\n".encode())
+        marker.unlink()
+    marks = _marks(study)
+    if marks["study"] and (marker.exists() or not any(map(Path.exists, folders))):
+        marks = (_marked(study) if marker.exists() else {}) | marks
+        write_durably(marker, "".join(f"{name} {mark}\n" for name, mark in marks.items()).encode())
 
 
 def receipt_path(study: Study, round: str) -> Path:

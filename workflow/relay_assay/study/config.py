@@ -23,24 +23,28 @@ def _name(value: str) -> str:
 
 
 def _key_env(value: str) -> str:
-    looks_random = len(value) > 20 and all(re.search(p, value) for p in ("[a-z]", "[A-Z]", r"\d"))
+    mixed = len(value) > 20 and all(re.search(p, value) for p in ("[a-z]", "[A-Z]", r"\d"))
+    looks_random = mixed or re.search(r"[A-Za-z0-9]{24}", value)
     if looks_random or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value):
         raise ValueError("give the name of an environment variable, such as MY_KEY, never the key")
     return value
 
 
 def _url(value: str) -> str:
-    parts = urlsplit(value)
-    if parts.scheme not in ("http", "https", "lab") or not parts.hostname or " " in value:
+    try:
+        parts = urlsplit(value)
+        # Both raise on what no client could connect to.
+        host, _ = (parts.hostname or "").encode("idna"), parts.port
+    except ValueError:
+        raise ValueError("its host or port is not valid") from None
+    if parts.scheme not in ("http", "https", "lab") or not host or re.search(r"\s", value):
         raise ValueError("give a URL that starts with https://")
-    if parts.username or parts.query or parts.fragment:
+    if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("a base URL takes no user name, password, '?' or '#'")
-    _ = parts.port  # raises on a port that is no number
-    return value.rstrip("/")
+    return parts.geturl().rstrip("/")
 
 
-# YAML reads `2026-12-01` as a date and `1` as a number; both are fine names.
-Name = Annotated[str, BeforeValidator(str), AfterValidator(_name)]
+Name = Annotated[str, AfterValidator(_name)]
 KeyEnv = Annotated[str, AfterValidator(_key_env)]
 Url = Annotated[str, AfterValidator(_url)]
 Price = Annotated[float, Field(ge=0)]
@@ -105,8 +109,8 @@ class DilutionConfig(Section):
 
 class Round(Section):
     name: Name
-    checks: list[str] | None = None
-    relays: list[str] | None = None
+    checks: Annotated[list[str], Field(min_length=1)] | None = None
+    relays: Annotated[list[str], Field(min_length=1)] | None = None
 
 
 class Analysis(Section):

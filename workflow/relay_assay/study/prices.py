@@ -1,6 +1,6 @@
 """Listed prices, in USD per million tokens, and what a reply costs at them."""
 
-from relay_assay.wire.types import Frozen, Usage
+from relay_assay.wire.types import Frozen, Reply, Usage
 
 # Both vendors that sell a longer cache lifetime charge 2x the input price for it, against 1.25x.
 LONG_WRITE_FACTOR = 1.6
@@ -21,6 +21,10 @@ class Prices(Frozen):
     cache_read: float | None = None
     cache_write: float | None = None
     long_prompt: LongPrompt | None = None
+
+    def cost_of(self, reply: Reply) -> float | None:
+        """None where the usage is unknown, or is from a stream that broke off."""
+        return None if "usage_partial" in reply.notes else self.cost(reply.usage)
 
     def cost(self, usage: Usage) -> float | None:
         if usage.input is None or usage.output is None:

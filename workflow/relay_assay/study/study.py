@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from relay_assay.errors import AssayError
-from relay_assay.study.config import Index, Round, StudyConfig
-from relay_assay.study.endpoints import host_of, is_loopback, official_endpoint
+from relay_assay.study.config import Index, Limits, Round, StudyConfig
+from relay_assay.study.endpoints import host_of, is_loopback, official_endpoint, vendor_for
 from relay_assay.study.relays import Relay, read_relays
+from relay_assay.study.typed_balances import read_typed_balances
 from relay_assay.study.yamlfile import read_yaml
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -57,7 +59,7 @@ class Study:
     def rounds(self) -> list[Round]:
         """The rounds in the config, then those that `assay round` added."""
         listed = {entry.name for entry in self.config.rounds}
-        stems = {path.name.split(".")[0] for path in self.journals.glob("*.jsonl*")}
+        stems = {path.name.split(".")[0] for path in self.journals.glob("*Z.*")}
         added = sorted(stem for stem in stems - listed if _TIMESTAMPED.fullmatch(stem))
         return [*self.config.rounds, *(Round(name=name) for name in added)]
 
@@ -95,6 +97,9 @@ def load_study(root: Path, name: str, known_checks: Collection[str]) -> Study:
         _check_endpoints(study)
     except AssayError as error:
         raise AssayError(f"{folder / 'study.yaml'}: {error}") from None
+    # The figure before a round cannot be had again, so a mistake in it is reported early.
+    if (balances := user_table(study.data, "balances")).exists():
+        read_typed_balances(balances)
     return study
 
 
@@ -103,9 +108,24 @@ def _check_names(study: Study, known_checks: Collection[str]) -> None:
     for check in [*config.checks, *(c for entry in config.rounds for c in entry.checks or [])]:
         if check not in known_checks:
             raise AssayError(f"checks: '{check}' is not one of {', '.join(known_checks)}")
+    for name in config.models:
+        try:
+            vendor_for(config.models[name])
+        except AssayError as error:
+            raise AssayError(f"models.{name}: {error}") from None
     for row in study.relays:
         if row.currency and row.currency.upper() not in {"USD", *map(str.upper, config.currencies)}:
             raise AssayError(f"currencies: give the USD value of one {row.currency}")
+
+
+def check_protected(who: str, url: str, limits: Limits) -> None:
+    host = host_of(url)
+    allowed = is_loopback(url) or host in map(str.lower, limits.allow_http)
+    if urlsplit(url).scheme == "http" and not allowed:
+        raise AssayError(
+            f"{who} would get its key over plain HTTP; use https, "
+            f"or add {host} to limits.allow_http"
+        )
 
 
 def _check_endpoints(study: Study) -> None:
@@ -127,15 +147,7 @@ def _check_endpoints(study: Study) -> None:
     owners: dict[str, tuple[str, str]] = {}
     for who, url, key_env in routes:
         host = host_of(url)
-        if (
-            url.startswith("http:")
-            and not is_loopback(url)
-            and host not in config.limits.allow_http
-        ):
-            raise AssayError(
-                f"{who} would get its key over plain HTTP; use https, "
-                f"or add {host} to limits.allow_http"
-            )
+        check_protected(who, url, config.limits)
         if key_env is None:
             if not is_loopback(url):
                 raise AssayError(f"{who} needs key_env: the variable that holds its key")

@@ -10,6 +10,7 @@ from relay_assay.study.tables import read_table
 class TypedBalance(NamedTuple):
     before: float
     after: float
+    # Empty where the relay's own row decides it.
     currency: str
     # The smallest step that the typed figures show.
     resolution: float
@@ -30,6 +31,6 @@ def read_typed_balances(path: Path) -> dict[tuple[str, str], TypedBalance]:
             # A spreadsheet drops trailing zeros, so the longer figure tells the precision.
             tails = [re.search(r"\.(\d*[1-9])", f"{figure:.9f}") for figure in (before, after)]
             places = max(2, *(len(tail[1]) if tail else 0 for tail in tails))
-            currency = row.text("currency").upper() or "USD"
+            currency = row.text("currency").upper()
             balances[key] = TypedBalance(before, after, currency, 10.0**-places)
     return balances

@@ -3,6 +3,8 @@
 Messages never quote a value: it might be a key typed into the wrong place.
 """
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,24 @@ MAX_BYTES = 1_000_000
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
                 problem = f"the key '{key.value}' is given twice"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
+            seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _as_typed(loader: _Loader, node: yaml.ScalarNode) -> object:
+    """YAML would rewrite `007`, `1.10`, `no` and dates. As text, the key's own type decides."""
+    with suppress(ValueError):
+        if json.dumps(value := json.loads(node.value)) == node.value:
+            return value
+    return node.value
+
+
+for _tag in ("int", "float", "bool", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_typed)
 
 
 def explain(error: ValidationError) -> str:
@@ -51,5 +65,7 @@ def read_yaml[T: BaseModel](path: Path, model: type[T]) -> T:
         raise AssayError(f"{path}, line {line}: {error.problem}") from None
     except yaml.YAMLError:
         raise AssayError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise AssayError(f"{path} is nested too deeply") from None
     except ValidationError as error:
         raise AssayError(f"{path}: {explain(error)}") from None

@@ -1,0 +1,3 @@
+from helpers.fixtures import server, study
+
+__all__ = ["server", "study"]

@@ -1,0 +1,105 @@
+"""What the lanes of one collection share: the journal, the budget, and each endpoint's limits."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from relay_assay.collect.budget import Budget
+from relay_assay.collect.journal import Record, Writer
+from relay_assay.collect.plan import Plan
+from relay_assay.collect.redact import Redactor
+from relay_assay.collect.state import State
+from relay_assay.study.config import Limits
+from relay_assay.study.endpoints import Endpoint
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class Gate:
+    """An endpoint's concurrency and rate. The official arm and the control pass the same one."""
+
+    def __init__(self, endpoint: Endpoint, halted: asyncio.Event) -> None:
+        self.connections = asyncio.Semaphore(endpoint.concurrency)
+        self._interval = 60 / endpoint.rpm if endpoint.rpm else 0.0
+        self._halted = halted
+        self._queue = asyncio.Lock()
+        self._not_before = 0.0
+
+    def close_for(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, asyncio.get_running_loop().time() + seconds)
+
+    async def enter(self) -> None:
+        loop = asyncio.get_running_loop()
+        async with self._queue:
+            while not self._halted.is_set() and (wait := self._not_before - loop.time()) > 0:
+                await sleep_unless(self._halted, wait)
+            self.close_for(self._interval)
+
+
+async def sleep_unless(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+
+
+@dataclass
+class Run:
+    plan: Plan
+    state: State
+    writer: Writer
+    budget: Budget
+    limits: Limits
+    keys: dict[str, str]
+    redact: Redactor
+    lab_url: str | None
+    # Why nothing more is to be sent by any lane. Requests in flight still finish.
+    halt: str | None = None
+    halted: asyncio.Event = field(default_factory=asyncio.Event)
+    _gates: dict[tuple[str, str, str | None], Gate] = field(default_factory=dict)
+    _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _synced: int = 0
+
+    def stop(self, reason: str) -> None:
+        self.halt = self.halt or reason
+        self.halted.set()
+
+    def gate(self, endpoint: Endpoint) -> Gate:
+        key = (endpoint.base_url, endpoint.model, endpoint.key_env)
+        return self._gates.setdefault(key, Gate(endpoint, self.halted))
+
+    def write(self, record: Record) -> bool:
+        """False if the record could not be stored."""
+        stored = False
+        with suppress(OSError):
+            self.writer.append(record)
+            self.state.note(record)
+            stored = True
+        if self.writer.trouble:
+            self.stop(f"the journal cannot be written ({self.writer.trouble.strerror})")
+        return stored
+
+    async def sync(self) -> None:
+        """Wait until all that is written is on the disk. One fsync serves all who wait for it."""
+        wanted = self.writer.size
+        async with self._syncing:
+            if self._synced < wanted:
+                size = self.writer.size
+                await asyncio.to_thread(self.writer.sync)
+                self._synced = size
+
+    async def side_by_side(self, steps: Iterable[Awaitable[None]]) -> None:
+        """An exception in one step is raised only when the others' replies have landed."""
+
+        async def guarded(step: Awaitable[None]) -> None:
+            try:
+                await step
+            except Exception:
+                self.stop("of an error")
+                raise
+
+        for outcome in await asyncio.gather(*map(guarded, steps), return_exceptions=True):
+            if outcome:
+                raise outcome
