@@ -10,7 +10,7 @@ from relay_assay.errors import AssayError
 
 # 1 and 2 are verdicts of `assay check`.
 ERROR = 3
-COMMAND_GROUPS = (check, mcp, collection, questions, init, video, publishing)
+COMMAND_GROUPS = (check, mcp, collection, report, questions, init, video, publishing)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,0 +1,1 @@
+"""From a study's findings and tables to each relay's standing. Pure: no clock, no files."""

@@ -1,0 +1,1 @@
+"""One static page for a study."""

@@ -1,0 +1,1 @@
+"""Two reports for each relay: one to send to its vendor, and a decision card for the buyer."""

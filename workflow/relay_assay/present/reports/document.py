@@ -1,0 +1,99 @@
+"""A report as plain blocks, which report.html and report.typ each lay out."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from relay_assay.messages import Message
+from relay_assay.present.language import Language, sentences, translate
+from relay_assay.present.pages import page
+from relay_assay.present.quarto import run_quarto
+
+Block = dict[str, Any]
+# Characters that would hide, or reorder the text around them. They are shown by their number.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+class Sentences(list[Message]):
+    """Messages that make one paragraph."""
+
+
+Text = str | Message | Sentences
+
+
+def detail(finding: dict[str, Any]) -> Sentences:
+    return Sentences(Message(*message) for message in finding["detail"])
+
+
+def cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def block(kind: str, **content: object) -> Block:
+    return {"kind": kind, **content}
+
+
+def tag(text: Text, tone: str) -> Block:
+    return {"text": text, "tone": tone}
+
+
+def table(
+    head: Sequence[Text],
+    widths: Sequence[float],
+    rows: Sequence[Sequence[Text | Block]],
+    *,
+    numbers: Sequence[int] = (),
+    marked: int = -1,
+) -> Block:
+    """`numbers` are the columns to align right, and `marked` the row to set off."""
+    cells = [[c if isinstance(c, dict) else tag(c, "") for c in row] for row in rows]
+    return block("table", head=head, widths=widths, rows=cells, numbers=numbers, marked=marked)
+
+
+def translated(part: Any, language: Language) -> Any:
+    match part:
+        case Message():
+            return translated(translate(part, language), language)
+        case Sentences():
+            return translated(sentences(part, language), language)
+        case str():
+            return _UNSEEN.sub(lambda m: f"\\u{ord(m[0]):04x}", _SURROGATE.sub("\ufffd", part))
+        case dict():
+            return {key: translated(value, language) for key, value in part.items()}
+        case list() | tuple():
+            return [translated(value, language) for value in part]
+    return part
+
+
+def strings(part: Any) -> Iterator[str]:
+    """The text that a part shows, less the fixed wording of any message not yet translated."""
+    match part:
+        case Message():
+            yield from strings(list(part.values.values()))
+        case str():
+            yield part
+        case dict():
+            yield from strings([v for k, v in part.items() if k not in ("kind", "tone")])
+        case list() | tuple():
+            for value in part:
+                yield from strings(value)
+
+
+def as_html(document: Block, language: Language) -> bytes:
+    return page("reports/report.html", **translated(document, language), language=language)
+
+
+def as_pdf(document: Block, language: Language) -> bytes:
+    # Typst reads the values as JSON, so none is ever taken for markup.
+    values = translated(document, language) | {"language": language}
+    with TemporaryDirectory() as staging:
+        folder = Path(staging)
+        (folder / "report.json").write_text(json.dumps(values))
+        shutil.copy(Path(__file__).with_name("report.typ"), folder)
+        run_quarto(folder, "typst", "compile", "report.typ")
+        return (folder / "report.pdf").read_bytes()

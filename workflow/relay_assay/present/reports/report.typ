@@ -1,0 +1,101 @@
+// Lays out the blocks of document.py. The values are strings, and are never evaluated.
+#let doc = json("report.json")
+#let (ink, soft, rule, wash) = ("#1c2430", "#59636f", "#d9dee5", "#f4f6f8").map(rgb)
+#let tones = (
+  good: (rgb("#17663a"), rgb("#e2f3e8")),
+  bad: (rgb("#b3261e"), rgb("#fbe4e1")),
+  warn: (rgb("#855400"), rgb("#fdf0d3")),
+  info: (rgb("#1d5394"), rgb("#e3edf9")),
+  muted: (soft, wash),
+)
+// Typst draws a variable font at its default weight. That of Noto Sans CJK is hairline, while its
+// Mono sibling has the same ideographs at regular weight. Neither gives a bold, hence the stroke.
+#let chinese = ("Noto Sans Mono CJK SC", "PingFang SC", "Microsoft YaHei")
+#let bold(body, fill: ink) = {
+  show regex("\p{Han}+"): set text(stroke: 0.028em + fill)
+  text(weight: "bold", fill: fill, body)
+}
+#set document(title: doc.title, date: none)
+#set text(
+  font: ("Liberation Sans", "Arial", "Libertinus Serif", ..chinese),
+  size: 9pt, fill: ink, lang: doc.language,
+)
+#set par(leading: 0.6em, spacing: 0.9em)
+#set page(
+  paper: "a4",
+  margin: (x: 16mm, top: 18mm, bottom: 16mm),
+  header: if doc.banner != "" {
+    block(width: 100%, inset: 5pt, radius: 2pt, fill: tones.warn.last(),
+      bold(doc.banner, fill: tones.warn.first()))
+  },
+  footer: if not doc.one_page {
+    context align(right, text(8pt, soft, counter(page).display("1 / 1", both: true)))
+  },
+)
+#show heading: it => block(sticky: true, above: 1.5em, below: 0.8em, text(12pt, bold(it.body)))
+// Ids and JSON have no spaces to break at.
+#let breakable(run) = run.text.clusters().map(box).join(h(0pt, weak: true))
+#show regex("[!-~]{24,}"): breakable
+
+#let colon = if doc.language == "zh" { "：" } else { ": " }
+#let tag(cell) = if cell.tone == "" { cell.text } else {
+  let (tone, tint) = tones.at(cell.tone)
+  box(fill: tint, inset: (x: 3pt), outset: (y: 2.2pt), radius: 1.5pt, bold(cell.text, fill: tone))
+}
+#let columns(entries, draw, ..style) = block(breakable: false, grid(
+  columns: (1fr,) * entries.len(), column-gutter: 6pt, inset: 6pt, ..style,
+  ..entries.map(entry => draw(..entry)),
+))
+#let kinds = (
+  heading: b => heading(b.text),
+  subheading: b => block(sticky: true, above: 1.5em, text(10pt, {
+    if b.tag != none { tag(b.tag) + h(5pt) }
+    bold(b.text)
+  })),
+  text: b => par(b.text),
+  note: b => par(text(8pt, soft, b.text)),
+  list: b => list(spacing: 0.7em, ..b.entries.map(((label, body)) => bold(label + colon) + body)),
+  verdict: b => {
+    let (tone, tint) = tones.at(b.tone)
+    block(width: 100%, inset: 11pt, fill: tint, stroke: (left: 4pt + tone), {
+      block(text(19pt, bold(b.text, fill: tone)))
+      text(10pt, b.reasons)
+    })
+  },
+  figures: b => columns(b.entries, stroke: 0.6pt + rule, (label, value, note) => stack(
+    spacing: 6pt, text(8pt, soft, label), text(15pt, bold(value)), text(8pt, soft, note),
+  )),
+  panes: b => for (i, row) in b.rows.enumerate() {
+    block(sticky: i == 0, below: 6pt, columns(row, fill: wash, (label, body) => {
+      block(below: 6pt, text(7.5pt, bold(label, fill: soft)))
+      set text(6.5pt, font: ("DejaVu Sans Mono", ..chinese))
+      par(leading: 0.5em, body)
+    }))
+  },
+  table: b => {
+    set text(8.3pt)
+    set table.cell(breakable: false)
+    table(
+      columns: b.widths.map(width => width * 1fr),
+      inset: (x: 4pt, y: 4.2pt),
+      align: (x, _) => if x in b.numbers { right } else { left },
+      stroke: (_, y) => (bottom: if y == 0 { 0.7pt + ink } else { 0.4pt + rule }),
+      fill: (_, y) => if y > 0 and y == b.marked + 1 { tones.info.last() },
+      table.header(..b.head.map(label => bold(label, fill: soft))),
+      ..b.rows.flatten().map(tag),
+    )
+  },
+)
+
+#let body = {
+  block(text(17pt, bold(doc.title)))
+  par(text(soft, doc.subtitle))
+  for b in doc.blocks { kinds.at(b.kind)(b) }
+}
+// The card's lists are bounded, but fonts and names vary, so what is still too tall is shrunk.
+#if doc.one_page {
+  layout(room => {
+    let whole = block(width: room.width, breakable: false, body)
+    place(scale(calc.min(1, room.height / measure(whole).height) * 100%, reflow: true, whole))
+  })
+} else { body }

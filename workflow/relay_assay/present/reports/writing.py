@@ -1,0 +1,146 @@
+"""Writing each relay's two reports. A vendor's report is screened before any of it is written."""
+
+import hashlib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from relay_assay.buyer.standing import Standing
+from relay_assay.collect.journal import Journal, write_durably
+from relay_assay.errors import AssayError
+from relay_assay.present.language import Language
+from relay_assay.present.market import Market, read_market
+from relay_assay.present.quarto import has_quarto
+from relay_assay.present.reports.card import card
+from relay_assay.present.reports.document import Block, as_html, as_pdf, strings, translated
+from relay_assay.present.reports.exchanges import Exchanges
+from relay_assay.present.reports.screen import Party, objections
+from relay_assay.present.reports.vendor import exhibits, vendor_report
+from relay_assay.study.study import Study
+from relay_assay.study.tables import write_csv
+
+
+@dataclass
+class Written:
+    files: list[Path] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+
+    def check(self) -> None:
+        if self.refusals:
+            remedy = "To leave out the check that shows it: assay report STUDY RELAY --omit CHECK"
+            raise AssayError("\n".join([*self.refusals, remedy]))
+
+
+def file_stem(relay: str) -> str:
+    """The name where it is safe in a path; else what is safe of it, and a hash to keep it apart."""
+    safe = re.sub(r"\W+", "-", relay).strip("-")[:40]
+    if safe == relay:
+        return safe
+    return f"{safe or 'relay'}-{hashlib.sha256(relay.encode()).hexdigest()[:8]}"
+
+
+def write_reports(
+    study: Study, language: Language, relay: str | None = None, omit: Collection[str] = ()
+) -> Written:
+    market = read_market(study)
+    chosen = [s for s in market.ranked if relay is None or s.relay.casefold() == relay.casefold()]
+    if not chosen:
+        names = ", ".join(sorted(s.relay for s in market.ranked))
+        raise AssayError(f"no round of {study.name} has a relay '{relay}'; there are: {names}")
+    cited = [finding for own in chosen for finding in exhibits(own, omit)]
+    journals = {
+        round: Exchanges(
+            Journal(study.journals, round),
+            (id for finding in cited if finding["round"] == round for id in finding["evidence"]),
+        )
+        for round in {finding["round"] for finding in cited}
+    }
+    parties = _parties(study, market, journals.values())
+
+    written = Written()
+    for own in chosen:
+        stem = study.results / "reports" / language / file_stem(own.relay)
+        written.files += _write(
+            card(own, market.ranked, market.history.newest, market.simulated),
+            stem,
+            "card",
+            language,
+        )
+        report, spoken = _vendor(own, market, journals, omit)
+        found = objections(
+            "\n".join([*strings(report), *spoken]),
+            "\n".join([*strings(translated(report, language)), *spoken]),
+            parties[own.relay],
+            [party for party in parties.values() if party.name != own.relay],
+            study.config.internal_terms,
+        )
+        if found:
+            _remove(stem, "vendor")
+            written.refusals.append(
+                f"The vendor's report on {own.relay} is refused: it holds {'; '.join(found)}."
+            )
+        else:
+            written.files += _write(report, stem, "vendor", language)
+    return written
+
+
+def write_all(study: Study, language: Language) -> None:
+    """The workflow's step. Its output is the list, so that a refusal deletes no other report."""
+    written = write_reports(study, language)
+    written.check()
+    index = study.results / "reports" / language / "index.csv"
+    write_csv(index, ["file"], ([path.name] for path in sorted(written.files)), bom=True)
+
+
+def _vendor(
+    own: Standing, market: Market, journals: dict[str, Exchanges], omit: Collection[str]
+) -> tuple[Block, list[str]]:
+    """The report, and the text of its streams, where a name can lie split between two events."""
+    shown = [
+        (finding, pair)
+        for finding in exhibits(own, omit)
+        if (pair := journals[finding["round"]].pair(own.relay, finding["evidence"]))
+    ]
+    replies = [side.reply for _, pair in shown for side in (pair.relay, pair.official) if side]
+    streams = [reply for reply in replies if reply.streamed]
+    spoken = [text for r in streams for text in (r.raw_text, *(c.arguments for c in r.calls))]
+    return vendor_report(own, market.history, shown, omit, market.simulated), spoken
+
+
+def _parties(study: Study, market: Market, journals: Collection[Exchanges]) -> dict[str, Party]:
+    """Every relay of the config or of any round."""
+    routes = {(row.relay, row.base_url, row.model, row.target) for row in study.relays} | {
+        (arm.name, arm.endpoint.base_url, arm.endpoint.model, arm.target)
+        for journal in journals
+        for arm in journal.plan.arms
+        if arm.role == "relay"
+    }
+    return {
+        name: Party(
+            name,
+            [url for relay, url, *_ in routes if relay == name],
+            [model for relay, _, *models in routes if relay == name for model in models],
+        )
+        for name in {route[0] for route in routes} | {s.relay for s in market.ranked}
+    }
+
+
+def _paths(stem: Path, kind: str) -> Sequence[Path]:
+    return [Path(f"{stem}-{kind}.{suffix}") for suffix in ("html", "pdf")]
+
+
+def _remove(stem: Path, kind: str) -> None:
+    for path in _paths(stem, kind):
+        path.unlink(missing_ok=True)
+
+
+def _write(document: Block, stem: Path, kind: str, language: Language) -> Iterator[Path]:
+    # An old PDF must not stay beside a new page.
+    _remove(stem, kind)
+    html, pdf = _paths(stem, kind)
+    write_durably(html, as_html(document, language))
+    yield html
+    if has_quarto():
+        write_durably(pdf, as_pdf(document, language))
+        yield pdf
