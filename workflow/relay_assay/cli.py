@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from relay_assay.commands import check, collection, init, mcp, publishing, questions, video
+from relay_assay.commands import check, collection, init, mcp, publishing, questions, report, video
 from relay_assay.errors import AssayError
 
 # 1 and 2 are verdicts of `assay check`.

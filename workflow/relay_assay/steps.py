@@ -24,6 +24,8 @@ STEPS = {
     "power": "pipeline.simulating.simulate_power",
     "figures": "present.figures.draw_figures",
     "paper": "present.paper.render_paper",
+    "board": "present.board.building.write_board",
+    "reports": "present.reports.writing.write_all",
     "publish": "publish.bundle.publish",
 }
 HOW_TO_BUY = "--config max_usd=DOLLARS"

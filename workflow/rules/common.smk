@@ -94,7 +94,7 @@ def settings(*keys):
 
 
 def everything(wildcards):
-    files = ["findings.csv", "power.csv", "figures"]
+    files = ["findings.csv", "power.csv", "figures", "board.html"]
     if shutil.which("quarto"):
         files += ["paper.html", "paper.pdf"]
     return [f"results/{name}/{file}" for name in STUDIES for file in files]
