@@ -9,7 +9,7 @@ from relay_assay.present import wording
 from relay_assay.present.reports.document import Block, Sentences, block, cut, detail, table, tag
 from relay_assay.present.wording import percent, seconds, times
 
-RELAYS_SHOWN, FLAGS_SHOWN = 10, 5
+RELAYS_SHOWN, FLAGS_SHOWN, REASONS_SHOWN = 10, 5, 3
 
 
 def card(own: Standing, ranked: Sequence[Standing], newest: datetime, simulated: bool) -> Block:
@@ -28,7 +28,7 @@ def card(own: Standing, ranked: Sequence[Standing], newest: datetime, simulated:
                 "verdict",
                 text=wording.DECISIONS[own.decision],
                 tone=wording.TONES[own.decision],
-                reasons=Sentences(own.reasons[:FLAGS_SHOWN]),
+                reasons=Sentences(own.reasons[:REASONS_SHOWN]),
             ),
             _figures(own),
             *_flags(own),

@@ -95,7 +95,9 @@
 // The card's lists are bounded, but fonts and names vary, so what is still too tall is shrunk.
 #if doc.one_page {
   layout(room => {
-    let whole = block(width: room.width, breakable: false, body)
-    place(scale(calc.min(1, room.height / measure(whole).height) * 100%, reflow: true, whole))
+    let whole(factor) = block(width: room.width / factor, breakable: false, body)
+    let fits(factor) = measure(whole(factor)).height * factor <= room.height
+    let factor = range(20, 1, step: -1).map(n => n / 20).find(fits)
+    place(scale(factor * 100%, reflow: true, whole(factor)))
   })
 } else { body }

@@ -24,8 +24,11 @@ Shown = list[tuple[Row, Pair]]
 def exhibits(own: Standing, omit: Collection[str]) -> list[Row]:
     """The findings whose exchanges are shown: each flag, or else one example for each target."""
     findings = [o.finding for (_, check), o in own.outcomes.items() if check not in omit]
-    examples = {f["target"]: f for f in reversed(findings) if f["evidence"] and f["target"]}
-    return [f for f in findings if f["status"] == "flag"] or [examples[t] for t in sorted(examples)]
+    flags = [finding for finding in findings if finding["status"] == "flag"]
+    # An example could bring back the very text that a check was left out for.
+    if flags or omit:
+        return flags
+    return list({f["target"]: f for f in findings if f["evidence"] and f["target"]}.values())
 
 
 def vendor_report(

@@ -1,0 +1,223 @@
+"""A small simulated study, from `assay round` to the reports."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+import yaml
+
+from buyer.made_up import NEWEST, Tables
+from relay_assay.checks import NAMES
+from relay_assay.cli import main
+from relay_assay.collect.journal import Journal
+from relay_assay.pipeline import analysing
+from relay_assay.pipeline.studies import open_study
+from relay_assay.present import wording
+from relay_assay.present.quarto import has_quarto
+from relay_assay.present.reports import writing
+from relay_assay.present.reports.card import card
+from relay_assay.present.reports.document import as_html, as_pdf
+from relay_assay.present.reports.exchanges import Side, shortened
+from relay_assay.present.reports.screen import Party, objections
+from relay_assay.study.relays import COLUMNS
+from relay_assay.study.tables import write_csv
+
+HOSTILE = '../<img src=x>#panic("x") $a'
+ADVERT = "<script>x</script> #panic() visit us"
+KEY = "sk-" + "t3stK9" * 5
+RELAYS = {
+    "Honest One": [],
+    "padded": [{"kind": "inflated_meter", "extra_input": 300}],
+    HOSTILE: [{"kind": "advert", "text": ADVERT}],
+    "reseller": [{"kind": "leaked_model", "name": "ＨＯＮＥＳＴ&#45;o\u200bne/big-mini"}],
+    "careless": [{"kind": "leaked_model", "name": KEY}],
+    "down": [{"kind": "failures", "share": 1, "statuses": [502]}],
+}
+needs_quarto = pytest.mark.skipif(not has_quarto(), reason="there is no quarto on PATH")
+
+
+@pytest.fixture(scope="module")
+def collected(tmp_path_factory):
+    root = tmp_path_factory.mktemp("reports")
+    folder = root / "config" / "mine"
+    rows = [
+        [name, "big", f"lab://s{i}", "messages", "big", "", 1, 5] for i, name in enumerate(RELAYS)
+    ]
+    write_csv(folder / "relays.csv", COLUMNS[:8], rows)
+    relays = {f"s{i}": {"faults": faults} for i, faults in enumerate(RELAYS.values())}
+    lab = {"models": {"big": {"skill": 1.1}}, "relays": relays}
+    model = {"model": "big", "base_url": "lab://official", "input_price": 1, "output_price": 5}
+    config = {
+        "title": "Operation Kestrel",
+        "models": {"big": model},
+        "targets": {"big": {}},
+        "checks": ["surplus", "echo", "text", "speed"],
+        "limits": {"retries": 0},
+        "rounds": [],
+    }
+    (folder / "lab.yaml").write_text(yaml.safe_dump(lab))
+    (folder / "study.yaml").write_text(yaml.safe_dump(config))
+    assert main(["round", "mine", "--directory", str(root)]) == 0
+    study = open_study(root, "mine")
+    (entry,) = study.rounds
+    assert re.fullmatch(r"\d{8}T\d{6}Z", entry.name)
+    analysing.parse_round(study, entry.name)
+    analysing.judge_round(study, entry.name)
+    analysing.combine(study)
+    return root
+
+
+@pytest.fixture
+def study(collected, tmp_path, monkeypatch):
+    """A copy, on a machine with no Quarto."""
+    shutil.copytree(collected, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setattr(writing, "has_quarto", lambda: False)
+    return open_study(tmp_path, "mine")
+
+
+def report(study, *words):
+    return main(["report", "mine", *words, "--directory", str(study.root)])
+
+
+def path_of(study, relay, kind, language="en"):
+    return study.results / "reports" / language / f"{writing.file_stem(relay)}-{kind}"
+
+
+def test_the_vendor_sees_both_replies_and_nothing_of_the_buyer(study):
+    assert report(study, "PADDED") == 0
+    page = path_of(study, "padded", "vendor.html").read_text()
+    own, official = map(int, re.findall(r"&#34;input_tokens&#34;:(\d+)", page))
+    assert own - official == 300
+    assert page.index("Simulated data") < page.index("<h1>")
+    for private in ("Kestrel", "Honest", *map(str, wording.DECISIONS.values())):
+        assert private not in page
+
+    records = list(Journal(study.journals, study.rounds[0].name).records())
+    asked = {r["id"] for r in records if r["type"] == "sent" and r["arm"].startswith("official/")}
+    replies = str([r for r in records if r["type"] == "received" and r["id"] in asked])
+    ids = set(re.findall(r"(?:msg|req)_\w{20,}", replies))
+    assert len(ids) > 10 and not any(id in page for id in ids)
+    assert page.count("anthropic-organization-id") == 1  # the relay's own
+
+    assert "Fix first" in path_of(study, "padded", "card.html").read_text()
+
+
+def test_a_leak_refuses_that_report_alone_and_removes_the_old_one(study, capsys):
+    old = path_of(study, "reseller", "vendor.pdf")
+    old.parent.mkdir(parents=True)
+    old.write_text("old")
+    assert report(study) == 3
+    error = capsys.readouterr().err
+    assert "reseller is refused: it holds another relay's name or host (Honest One)" in error
+    assert "careless is refused: it holds something like a key" in error and KEY not in error
+    sendable = set(RELAYS) - {"reseller", "careless"}
+    assert set(old.parent.iterdir()) == {
+        *(path_of(study, relay, "card.html") for relay in RELAYS),
+        *(path_of(study, relay, "vendor.html") for relay in sendable),
+    }
+    assert "Reject" in path_of(study, "down", "card.html").read_text()
+
+
+def test_an_internal_term_refuses_until_its_check_is_left_out(study):
+    study = replace(study, config=study.config.model_copy(update={"internal_terms": ["VISIT US"]}))
+    (refusal,) = writing.write_reports(study, "zh", HOSTILE).refusals
+    assert "an internal term (VISIT US)" in refusal
+    assert writing.write_reports(study, "zh", HOSTILE, ["text"]).refusals == []
+    assert "本报告未包含：text" in path_of(study, HOSTILE, "vendor.html", "zh").read_text()
+
+
+def test_an_unknown_relay_or_a_stale_analysis_is_an_error(study, capsys):
+    assert report(study, "nobody") == 3
+    assert "there are: " in capsys.readouterr().err
+    (study.journals / "20990101T000000Z.jsonl").touch()
+    assert report(study, "padded") == 3
+    assert "20990101T000000Z of mine has not been analysed" in capsys.readouterr().err
+
+
+def test_hostile_text_stays_text_on_a_phone(study, visit):
+    assert report(study, HOSTILE) == 0
+    page = visit(path_of(study, HOSTILE, "vendor.html"), 360)
+    assert page.locator("h1").inner_text() == f"Test report: {HOSTILE}"
+    assert ADVERT in page.locator("body").inner_text()
+
+
+@needs_quarto
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="there is no pdftotext on PATH")
+def test_hostile_text_stays_text_in_a_chinese_pdf(study, monkeypatch):
+    monkeypatch.undo()
+    assert report(study, HOSTILE, "--lang", "zh") == 0
+    pdf = path_of(study, HOSTILE, "vendor.pdf", "zh")
+    text = "".join(subprocess.check_output(["pdftotext", "-raw", pdf, "-"], text=True).split())
+    for shown in ("模拟数据", "如何整改", HOSTILE, ADVERT):
+        assert shown.replace(" ", "") in text
+
+
+@pytest.fixture(scope="module")
+def crowded_card():
+    tables = Tables()
+    for number in range(199):
+        tables.cell(f"{number:03}".ljust(80, "宽"), prices=(number + 1, 50))
+    for target in range(12):
+        tables.cell("W" * 80, target=f"model-{target}" * 7, **dict.fromkeys(NAMES, "flag"))
+    ranked = list(tables.standings().values())
+    return card(ranked[-1], ranked, NEWEST, True)
+
+
+def pages(pdf):
+    size = re.search(rb"/MediaBox ?\[0 0 (\d+)\S* (\d+)", pdf).groups()
+    return len(re.findall(rb"/Type ?/Page\b", pdf)), [round(int(side), -1) for side in size]
+
+
+@needs_quarto
+def test_the_card_is_one_a4_page_with_200_relays(crowded_card):
+    assert pages(as_pdf(crowded_card, "en")) == (1, [600, 840])
+
+
+def test_the_html_card_prints_on_one_page(crowded_card, visit, tmp_path):
+    (tmp_path / "card.html").write_bytes(as_html(crowded_card, "en"))
+    page = visit(tmp_path / "card.html", 360)
+    assert "number 200 of 200" in page.locator("body").inner_text()
+    assert pages(page.pdf(prefer_css_page_size=True))[0] == 1
+
+
+def test_file_names_are_safe_and_distinct():
+    names = ["a/b", "a b", "a-b", "..", ".", "云雾", "x" * 80, "x" * 79, "😀", "-rf"]
+    stems = list(map(writing.file_stem, names))
+    assert len(set(stems)) == len(names)
+    assert all(re.fullmatch(r"\w[\w-]{0,48}", stem) for stem in stems)
+    assert (stems[2], stems[5]) == ("a-b", "云雾")
+
+
+@pytest.mark.parametrize(
+    ("data", "refused"),
+    [
+        ("Acme Pro at https://pro.example/v1 sells deepseek-v4, a model", False),
+        ("Acme Pro resells Acme", True),
+        ("via eu.rival.example", True),
+        ("ask DeepSeek", True),
+    ],
+)
+def test_own_names_and_fixed_wording_are_no_leak(data, refused):
+    own = Party("Acme Pro", ["https://pro.example/v1"], ["deepseek-v4"])
+    others = [Party(name, []) for name in ("Acme", "deepseek", "A", "cache")]
+    others.append(Party("second key", ["https://pro.example", "https://api.rival.example/v1"]))
+    assert bool(objections(data, f"{data} cache", own, others, [])) == refused
+
+
+def test_an_official_error_loses_what_identifies_the_account():
+    body = (
+        '{"error":"Limit for org-Ab12Cd34 at acme.cloud.example, trace 77aa88bb","request_id":"z9"}'
+    )
+    headers = {"x-trace-id": "77aa88bb", "x-ratelimit-limit": "5000"}
+    received = {"status": 429, "headers": headers, "body": body, "seconds": 1, "broke": None}
+    assert Side({"url": "https://acme.cloud.example/v1"}, received).as_official() == (
+        "HTTP 429, 1.00 s\n\n"
+        '{"error":"Limit for [withheld] at [withheld], trace [withheld]","request_id":"[withheld]"}'
+    )
+
+
+def test_a_cut_never_leaves_part_of_a_word():
+    assert shortened(f"one {KEY} two {KEY} three", 12, 12) == "one \n[… 71 …]\n three"
+    assert shortened("short", 3, 3) == "short"

@@ -1,0 +1,135 @@
+from datetime import date
+
+import pytest
+
+from buyer.made_up import Tables
+from relay_assay.study.notes import Note
+
+
+def standing(*rounds):
+    """Of a relay with one round a day, the last of them the newest."""
+    tables = Tables()
+    for ago, found in enumerate(reversed(rounds)):
+        tables.cell("a", ago, **found)
+    return tables.standings()["a"]
+
+
+PASS, WORSE, PADDED = {}, {"accuracy": "flag"}, {"surplus": "flag"}
+
+
+@pytest.mark.parametrize(
+    ("rounds", "decision"),
+    [
+        ([PASS], "primary"),
+        ([{"delivered": 99}], "primary"),
+        ([{"delivered": 98}], "backup"),
+        ([{"delivered": 95}], "backup"),
+        ([{"delivered": 94}], "fix first"),
+        ([{"delivered": 80}], "fix first"),
+        ([{"delivered": 79}], "reject"),
+        ([{"accuracy": "skipped", "surplus": "pass"}], "backup"),
+        ([{"accuracy": "inconclusive", "speed": "pass"}], "fix first"),
+        ([{"content": "inconclusive"}], "backup"),
+        ([{"content": "flag"}], "reject"),
+        ([PADDED] * 5, "fix first"),
+        # One flag may be a false alarm: it rejects nobody, and a pass closes it.
+        ([PASS, WORSE], "fix first"),
+        ([WORSE, PASS], "primary"),
+        ([WORSE, {"accuracy": "inconclusive"}], "fix first"),
+        ([WORSE, WORSE], "reject"),
+        ([WORSE | {"dilution": "flag"}], "reject"),
+        ([WORSE, PASS, WORSE, PASS], "reject"),
+        ([WORSE, WORSE, *[PASS] * 7], "primary"),
+    ],
+)
+def test_the_rule(rounds, decision):
+    assert standing(*rounds).decision == decision
+
+
+def test_two_false_alarms_in_a_week_of_six_hourly_rounds_stay_closed():
+    tables = Tables()
+    for quarter in range(28):
+        tables.cell("a", quarter / 4, accuracy="flag" if quarter in (3, 20) else "pass")
+    assert tables.standings()["a"].decision == "primary"
+
+
+def test_answers_that_a_hidden_prompt_may_have_moved_do_not_reject():
+    tables = Tables().cell("a", 1, dilution="flag").cell("a", dilution="flag")
+    for finding in tables.findings:
+        finding["effect"] = None
+    assert tables.standings()["a"].decision == "fix first"
+
+
+@pytest.mark.parametrize(("ago", "decision"), [(1, "fix first"), (40, "primary")])
+def test_evidence_summed_over_rounds_counts_while_it_is_recent(ago, decision):
+    tables = Tables().cell("a", ago).cell("a")
+    tables.add("dilution_rounds", "a", ago, e_value=1000, crossed=True)
+    tables.add("dilution_rounds", "a", e_value=0.5, crossed=True)
+    assert tables.standings()["a"].decision == decision
+
+
+def test_primary_goes_to_the_cheapest_that_sell_the_same_models():
+    tables = Tables().cell("cheap", prices=(5, 25)).cell("near", prices=(5.5, 27.5))
+    tables.cell("dear", prices=(6, 30)).cell("flagged", prices=(1, 5), **PADDED)
+    tables.cell("wide").cell("wide", target="other")
+    assert [(name, s.decision) for name, s in tables.standings().items()] == [
+        *(("cheap", "primary"), ("near", "primary"), ("wide", "primary")),
+        *(("dear", "backup"), ("flagged", "fix first")),
+    ]
+
+
+def test_windows_count_back_from_the_newest_round_whatever_the_order():
+    tables = Tables()
+    for ago, delivered in [(7, 40), (0, 100), (30, 0), (6.9, 80), (29.9, 20)]:
+        tables.cell("a", ago, delivered=delivered)
+    found = tables.standings()["a"]
+    assert (found.week.rounds, found.week.success) == (2, pytest.approx(0.9))
+    assert (found.month.rounds, found.month.success) == (4, pytest.approx(0.6))
+
+
+def test_an_outage_weighs_as_a_whole_round():
+    assert standing({"requests": 1, "delivered": 0, "echo": "skipped"}, PASS).month.success == 0.5
+
+
+def test_requests_that_are_meant_to_fail_are_no_failures():
+    tables = Tables().cell("a", delivered=90, protocol="pass")
+    assert (tables.standings()["a"].month.success, tables.standings()["a"].decision) == (
+        *(None, "backup"),
+    )
+    timings = {"seconds_p50": 2, "seconds_p95": 5, "ttft_p50": None, "tokens_per_second": 40}
+    tables.add("speed", "a", requests=90, delivered=90, **timings)
+    month = tables.standings()["a"].month
+    assert (month.success, month.timings) == (1, timings)
+
+
+def test_the_price_index_is_a_geometric_mean_of_mean_ratios():
+    tables = Tables().cell("a", prices=(1, 15)).cell("a", target="other", prices=(8, 40))
+    tables.cell("a", 1, prices=(99, 99)).cell("half", prices=(5, 25))
+    found = tables.standings()
+    assert found["a"].cost.listed == pytest.approx((0.2 * 0.8) ** 0.5)
+    assert (found["a"].cost.low, found["half"].cost.low) == (True, False)
+
+
+def test_true_cost_adds_the_surplus_and_the_excess_deduction():
+    tables = Tables().cell("a", prices=(5, 25), balance="flag")
+    assert tables.standings()["a"].cost.true is None
+    # 100 requests, 400 tokens each, at $5 a million: $0.20 of the $1 of usage.
+    tables.add("surplus", "a", n=100, median_surplus=400)
+    assert tables.standings()["a"].cost.true == pytest.approx(0.5 / 0.8)
+    tables.add("balance", "a", usage_usd=1.0, surplus_usd=0.5, deducted_usd=1.2)
+    assert tables.standings()["a"].cost.true == pytest.approx(0.5 / 0.5 * 1.2)
+
+
+def test_an_unsettled_balance_and_an_unmeasured_surplus_are_unknown():
+    tables = Tables().cell("a", balance="inconclusive")
+    tables.add("balance", "a", usage_usd=1.0, surplus_usd=0.0, deducted_usd=0.0)
+    assert tables.standings()["a"].cost == (1, None, None)
+
+
+def test_trust_tiers():
+    tables = Tables().cell("checked").cell("stale", 31).cell("caught", accuracy="flag")
+    tables.cell("said", accuracy="skipped").cell("silent", accuracy="skipped")
+    tables.cell("part").cell("part", target="other", accuracy="inconclusive")
+    notes = [Note(r, date(2026, 1, 1), "channel", "First party.", "") for r in ("said", "caught")]
+    tiers = {name: s.tier for name, s in tables.standings(notes).items() if s.tier != "unverified"}
+    assert tiers == {"checked": "verified", "said": "claimed"}
