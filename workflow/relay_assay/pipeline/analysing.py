@@ -24,6 +24,7 @@ from relay_assay.collect.responses import (
 )
 from relay_assay.errors import AssayError
 from relay_assay.messages import Message, say
+from relay_assay.pipeline.reference import is_simulated
 from relay_assay.questions import review
 from relay_assay.study.config import Analysis
 from relay_assay.study.study import Study, user_table
@@ -114,7 +115,7 @@ def _arms(data: RoundData) -> Table:
     table = Table()
     for arm in data.collected.plan.arms:
         rows, endpoint = data.rows(arm.key), arm.endpoint
-        official = data.contexts[arm.target].prices
+        official, stored = data.contexts[arm.target].prices, data.contexts[arm.target].reference
         if arm.name not in data.analysis.exclude:
             table.append(
                 {
@@ -123,7 +124,7 @@ def _arms(data: RoundData) -> Table:
                     "role": arm.role,
                     "official_model": data.contexts[arm.target].model,
                     "protocol": endpoint.protocol,
-                    "simulated": endpoint.simulated,
+                    "simulated": is_simulated(arm, rows) or bool(stored and stored.simulated),
                     "started": min((row.sent_at for row in rows), default=None),
                     "requests": len(rows),
                     "delivered": sum(row.delivered for row in rows),

@@ -7,7 +7,9 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
+from relay_assay.checks import metering
 from relay_assay.checks.data import StoredArm, TargetContext
+from relay_assay.checks.echo import id_shape
 from relay_assay.collect.journal import Journal
 from relay_assay.collect.plan import Arm
 from relay_assay.collect.responses import Response, read_journal
@@ -25,7 +27,7 @@ REQUEST_SETTINGS = {"effort", "temperature", "max_output_tokens", "declare_tool"
 _BLANK: dict[str, Any] = {
     **dict.fromkeys(("round", "target", "request_id", "sent_at"), ""),
     **dict.fromkeys(("trial", "attempt", "sitting"), 1),
-    **dict.fromkeys(("error_message", "raw_usage", "raw_text"), None),
+    **dict.fromkeys(("raw_usage", "raw_text"), None),
 }
 _TIMED: dict[str, Any] = {"seconds": None, "text_times": "[]"}
 
@@ -36,6 +38,7 @@ class Reference(Frozen):
     protocols: list[Protocol]
     checks: list[str]
     settings: dict[str, Any]
+    context_tokens: int
     context: TargetContext
     # Distinct replies, as rows of the responses table, each with its count.
     replies: list[tuple[dict[str, Any], int]]
@@ -66,7 +69,8 @@ def is_simulated(arm: Arm, rows: Iterable[Response]) -> bool:
 
 
 def read_reference(study: Study, target: str) -> Reference | None:
-    name = study.config.targets[target].reference
+    config = study.config
+    name = config.targets[target].reference
     if name is None:
         return None
     reference = thaw(study.root / name, Reference)
@@ -76,8 +80,16 @@ def read_reference(study: Study, target: str) -> Reference | None:
                 f"{name} was collected over {' and '.join(reference.protocols)}, but {row.relay}"
                 f" uses {row.protocol}; one model answers differently over two protocols"
             )
-    if reference.context.model != study.config.models[target].model:
+    if reference.context.model != config.models[target].model:
         raise AssayError(f"{name} is a reference for {reference.context.model}, not for {target}")
+    ladders = {
+        min(size, metering.TOP) for size in (reference.context_tokens, config.context_tokens)
+    }
+    if len(ladders) > 1 and "metering" in set(config.checks) & set(reference.checks):
+        raise AssayError(
+            f"{name} was collected with context_tokens: {reference.context_tokens};"
+            " `metering` can be compared with it only at that size"
+        )
     return reference
 
 
@@ -91,12 +103,16 @@ def export_reference(study: Study, round: str, target: str, path: Path) -> None:
     if not rows:
         raise AssayError(f"round {round} has no official arm for {target}")
 
-    # One id for each protocol keeps its shape and no more.
-    shapes = {row.protocol: _shape(row.response_id) for row in rows if row.response_id}
+    # One id stands for all of its shape.
+    shapes = {
+        id_shape(row.response_id): _masked(row.response_id) for row in rows if row.response_id
+    }
     replies = Counter(
         row._replace(
             **_BLANK | ({} if row.streamed else _TIMED),
-            response_id=row.response_id and shapes[row.protocol],
+            response_id=row.response_id and shapes[id_shape(row.response_id)],
+            # The others can name the account, or show part of its key.
+            error_message=row.error_message if row.error_kind == "invalid" else None,
             headers=json.dumps(dict.fromkeys(sorted(json.loads(row.headers)), "")),
         )
         for row in rows
@@ -115,14 +131,15 @@ def export_reference(study: Study, round: str, target: str, path: Path) -> None:
             protocols=[arm.endpoint.protocol for arm in arms],
             checks=collected.plan.checks,
             settings=settings,
+            context_tokens=study.config.context_tokens,
             context=TargetContext.model_validate(collected.plan.context[target]),
             replies=[(row._asdict(), count) for row, count in replies.items()],
         ),
     )
 
 
-def _shape(response_id: str) -> str:
+def _masked(response_id: str) -> str:
     """The prefix, then the same length and kinds of character."""
-    kept = 9
+    kept = len(id_shape(response_id).removesuffix("<uuid>").removesuffix("…")) + 2
     masked = (c if not c.isalnum() else "0" if c.isdigit() else "a" for c in response_id[kept:])
     return response_id[:kept] + "".join(masked)

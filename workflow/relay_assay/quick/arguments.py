@@ -49,7 +49,7 @@ def _order(args: Namespace) -> Order:
     vendor = vendor_of(model)
     official = reference is None and _has_official(args, vendor, notes)
     protocols = _protocols(args, vendor, reference, at_vendor=official and not args.official)
-    names = chosen_checks(args.checks, balance=bool(args.balance))
+    names = chosen_checks(args.checks, bool(args.balance), reference)
 
     listed = reference.context.prices if reference else official_prices(Model(model=model))
     prices = _relay_prices(args, listed, names, notes)
@@ -84,7 +84,8 @@ def _order(args: Namespace) -> Order:
     target: dict[str, Any] = {"substitutes": list(models)[1:], "official": official}
     if reference:
         target = {"reference": f"config/{STUDY}/{REFERENCE}"}
-    config = quick_config(relay, names, {"models": models, "targets": {relay.target: target}})
+    settings = {"models": models, "targets": {relay.target: target}}
+    config = quick_config(relay, names, reference, settings)
     attached = {REFERENCE: args.reference.read_bytes()} if reference else {}
     return Order(config, relay, protocols, attached, notes)
 

@@ -11,6 +11,7 @@ import yaml
 from relay_assay import checks
 from relay_assay.errors import AssayError
 from relay_assay.messages import Message
+from relay_assay.pipeline.reference import Reference, read_reference
 from relay_assay.scaffold import Files, project_files
 from relay_assay.study.config import StudyConfig
 from relay_assay.study.relays import Relay
@@ -21,14 +22,14 @@ STUDY, ROUND = "check", "r1"
 REFERENCE = "reference.json"
 HEADER = "# Written by `assay check`. This is an ordinary study: see config/README.md.\n"
 
-# These run only when asked for: a bank is dear, the content screen needs a reviewer, and a
-# balance needs the relay's program and prices.
-ON_REQUEST = ("accuracy", "content", "balance")
+# These run only when asked for: a bank and a long prompt are dear, the content screen needs a
+# reviewer, and a balance needs the relay's program and prices.
+ON_REQUEST = ("accuracy", "context", "content", "balance")
 # Sized so that $2 is enough at $10 and $50 a million tokens.
+LONGEST_PROMPT = 3000
 SIZES: dict[str, Any] = {
     "control": False,
-    "dilution": {"requests": 60, "official_multiple": 2, "prompts": 8, "pilot": 8},
-    "context_tokens": 8000,
+    "dilution": {"requests": 50, "official_multiple": 2, "prompts": 8, "pilot": 6},
     # Any flag makes the verdict, so the statistical tests get only part of its 2% of errors.
     "analysis": {"q": 0.005, "suspect_q": 0.005},
 }
@@ -64,24 +65,33 @@ class Order:
         return project_files(STUDY, {**own, **self.attached})
 
 
-def chosen_checks(asked: Sequence[str] | None, balance: bool) -> list[str]:
+def chosen_checks(
+    asked: Sequence[str] | None, balance: bool, reference: Reference | None
+) -> list[str]:
     if unknown := [name for name in asked or () if name not in checks.NAMES]:
         raise AssayError(f"'{unknown[0]}' is no check; choose from {', '.join(checks.NAMES)}")
     wanted = asked or [name for name in checks.NAMES if name not in ON_REQUEST]
+    # A reference's bank costs nothing to build, and may be its only test of the model.
+    if not asked and reference and reference.context.bank and not reference.context.panel:
+        wanted = [*wanted, "accuracy"]
     return [name for name in checks.NAMES if name in wanted or (balance and name == "balance")]
 
 
-def quick_config(relay: Relay, names: Sequence[str], settings: Mapping[str, Any]) -> StudyConfig:
+def quick_config(
+    relay: Relay, names: Sequence[str], reference: Reference | None, settings: Mapping[str, Any]
+) -> StudyConfig:
     """`settings` holds at least `models` and `targets`."""
     title = f"A quick check of {relay.model} at {relay.relay}"
-    fixed = {"title": title, "checks": names, "rounds": [ROUND]}
+    fixed: dict[str, Any] = {"title": title, "checks": names, "rounds": [ROUND]}
+    if "context" not in names:
+        fixed["context_tokens"] = reference.context_tokens if reference else LONGEST_PROMPT
     return StudyConfig.model_validate(fixed | dict(settings) | SIZES)
 
 
 def order_from_study(study: Study, relay: Relay, asked: Sequence[str] | None) -> Order:
     """A quick check of one row of a study, with that study's endpoints, keys and limits."""
     config, target = study.config, study.config.targets[relay.target]
-    attached = {}
+    attached, reference = {}, read_reference(study, relay.target)
     if (lab := study.config_dir / "lab.yaml").exists():
         attached["lab.yaml"] = lab.read_bytes()
     if target.reference:
@@ -93,5 +103,6 @@ def order_from_study(study: Study, relay: Relay, asked: Sequence[str] | None) ->
         "currencies": config.currencies,
         "limits": config.limits,
     }
-    names = chosen_checks(asked, balance=bool(relay.balance) and not asked)
-    return Order(quick_config(relay, names, settings), relay, [relay.protocol], attached)
+    names = chosen_checks(asked, bool(relay.balance) and not asked, reference)
+    config = quick_config(relay, names, reference, settings)
+    return Order(config, relay, [relay.protocol], attached)

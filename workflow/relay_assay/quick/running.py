@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from relay_assay.checks import speed
 from relay_assay.checks.data import RoundData
-from relay_assay.collect.journal import Journal
+from relay_assay.collect.journal import Journal, journals_in
 from relay_assay.collect.quote import Quote, quote_for
-from relay_assay.collect.responses import Collected, Response, read_journal
+from relay_assay.collect.responses import Collected, read_journal
 from relay_assay.collect.state import State
 from relay_assay.errors import AssayError
 from relay_assay.messages import Message, say
@@ -17,13 +17,12 @@ from relay_assay.pipeline.buying import Spend, Unfinished, budget_for
 from relay_assay.pipeline.collecting import collect_round
 from relay_assay.pipeline.preparing import open_rounds
 from relay_assay.pipeline.quoting import quotes
-from relay_assay.pipeline.reference import is_simulated, read_reference
 from relay_assay.pipeline.studies import open_study
-from relay_assay.present.results import Results
+from relay_assay.present.results import Results, Row
 from relay_assay.quick.contact import contact_plan, make_contact
 from relay_assay.quick.folder import begun_study, draft_study
 from relay_assay.quick.order import ROUND, STUDY, Order
-from relay_assay.quick.verdict import Outcome, Result
+from relay_assay.quick.verdict import Basis, Outcome, Result
 from relay_assay.study.study import Study
 
 
@@ -60,19 +59,18 @@ def run_order(order: Order, folder: Path, spend: Spend) -> Outcome:
             raise AssayError("\n".join(["the pilot failed.", *stopped.lines])) from None
 
     target = study.config.targets[order.relay.target]
-    reference = read_reference(study, order.relay.target)
+    basis: Basis = "official" if target.official else "nothing"
     unreached = [say("Its requests were not sent.")]
     outcome = Outcome(
         relay=order.relay.relay,
         model=order.relay.model,
         protocol=study.relays[0].protocol,
-        compared_with="reference" if reference else "official" if target.official else "nothing",
+        compared_with="reference" if target.reference else basis,
         results=[Result(name, "inconclusive", unreached) for name in study.config.checks],
         folder=folder,
         spent_usd=spent_by(spend, folder),
-        simulated=bool(reference and reference.simulated),
         missing=missing,
-        notes=[*order.notes, *(reference.stored("").provenance() if reference else ())],
+        notes=order.notes,
     )
     journal = Journal(study.journals, ROUND)
     return _judged(study, journal, outcome) if State.of(journal.records()).plan else outcome
@@ -80,32 +78,35 @@ def run_order(order: Order, folder: Path, spend: Spend) -> Outcome:
 
 def _pilot_failed(study: Study) -> bool:
     """Only official models are piloted, so the relay is not to blame."""
-    journals = (Journal(path.parent, path.stem) for path in study.data.glob("pilot/*.jsonl"))
+    journals = (j for j in journals_in(study.data / "pilot") if not j.checksum())
     return any(State.of(journal.records()).stopped for journal in journals)
 
 
 def _judged(study: Study, journal: Journal, outcome: Outcome) -> Outcome:
     if outcome.missing:
         # An open round gets no result files: the workflow would take them for final.
-        collected = read_journal(journal)
-        _check_keys(collected, outcome.missing)
-        findings = analysing.judge(RoundData(collected, study.config.analysis))["findings"]
+        data = RoundData(read_journal(journal), study.config.analysis)
+        _check_keys(data.collected, outcome.missing)
+        judged = analysing.judge(data)
+        results = Results(judged["findings"], judged["tables"])
     else:
         analysing.parse_round(study, ROUND)
         analysing.judge_round(study, ROUND)
         analysing.combine(study)
-        collected = analysing.load_round(analysing.round_folder(study, ROUND))
-        findings = Results.read(study.results).findings
+        data = analysing.round_data(study, ROUND, study.config.analysis)
+        results = Results.read(study.results)
 
-    due = _due(collected)
-    results = [_result(row, outcome) for row in findings]
+    (context,) = data.contexts.values()
+    if context.reference:
+        outcome = replace(outcome, notes=[*context.reference.provenance(), *outcome.notes])
+    (traffic,) = speed.judge(data).tables["speed"]
+    found = {row["check"]: _result(row, results, outcome) for row in results.findings}
     return replace(
         outcome,
-        results=sorted(results, key=lambda result: study.config.checks.index(result.check)),
-        requests=len(due),
-        failed=sum(not row.delivered for row in due),
-        simulated=outcome.simulated
-        or any(is_simulated(arm, collected.responses) for arm in collected.plan.arms),
+        results=[found[name] for name in study.config.checks],
+        requests=traffic["requests"],
+        failed=traffic["requests"] - traffic["delivered"],
+        simulated=results.simulated,
     )
 
 
@@ -118,25 +119,23 @@ def _check_keys(collected: Collected, missing: Sequence[str]) -> None:
             raise AssayError("\n  ".join(["the check could not go on.", *missing]))
 
 
-def _due(collected: Collected) -> list[Response]:
-    """The relay's replies, without those to requests that may rightly be refused."""
-    (arm,) = (arm for arm in collected.plan.arms if arm.role == "relay")
-    probes = map(collected.plan.probes.__getitem__, arm.probes)
-    plain = {
-        (p.workload, p.item) for p in probes if not (p.request.wrong_key or p.request.count_only)
-    }
-    return [
-        row
-        for row in collected.responses
-        if row.role == "relay" and (row.workload, row.item) in plain and row.error_kind != "invalid"
-    ]
-
-
-def _result(row: dict[str, Any], outcome: Outcome) -> Result:
+def _result(row: Row, results: Results, outcome: Outcome) -> Result:
     # The screen says once what every finding says of the reference.
     detail = [m for m in (Message(*message) for message in row["detail"]) if m not in outcome.notes]
-    status = row["status"]
+    name, status = row["check"], row["status"]
+    aspects = {aspect.get("verdict") for aspect in results.table(name)}
     if outcome.missing and status == "pass":
         status, detail = "inconclusive", [say("From only part of the replies:"), *detail]
-    figures = {name: row[name] for name in ("effect", "low", "high", "n", "evidence")}
-    return Result(row["check"], status, detail, **figures)
+    elif status == "inconclusive" and "untestable" in aspects and "inconclusive" not in aspects:
+        status = "skipped"  # the official API could not have passed it either
+    elif name == "speed":
+        detail = _pace(*results.table(name)) + detail
+    figures = {key: row[key] for key in ("effect", "low", "high", "n", "evidence")}
+    return Result(name, status, detail, **figures)
+
+
+def _pace(row: Row) -> list[Message]:
+    wait, rate = row["ttft_p50"], row["tokens_per_second"]
+    if wait is None or rate is None:
+        return []
+    return [say("First token in {wait:.2f} s, then {rate:.0f} a second.", wait=wait, rate=rate)]

@@ -96,7 +96,9 @@ class Screen:
                 described = result.check in DESCRIPTIVE and result.status == "pass"
                 if kind == ("described" if described else result.status):
                     cells = self.text(word, style=style), Text(result.check, "bold")
-                    table.add_row(*cells, self.text(*result.detail))
+                    # The rest of a pass is harmless differences, which findings.csv lists.
+                    detail = result.detail[:2] if kind == "pass" else result.detail
+                    table.add_row(*cells, self.text(*detail))
         return table
 
     def _coverage(self, outcome: Outcome) -> None:

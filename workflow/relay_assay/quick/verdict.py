@@ -1,7 +1,7 @@
 """One verdict from a round's findings. docs/quick-check.md states the rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from relay_assay.messages import Message, say
 from relay_assay.present.language import Language, sentences, translate
 
 Verdict = Literal["consistent", "inconsistent", "inconclusive"]
+Basis = Literal["official", "reference", "nothing"]
 EXIT_CODES: dict[Verdict, int] = {"consistent": 0, "inconsistent": 1, "inconclusive": 2}
 FORMAT = 1
 # Beyond this share of failed requests, those that were answered may not stand for the relay.
@@ -36,7 +37,7 @@ class Outcome:
     relay: str
     model: str
     protocol: str
-    compared_with: Literal["official", "reference", "nothing"]
+    compared_with: Basis
     results: Sequence[Result]
     folder: Path
     # The relay's requests that it should have answered, and those of them that it did not.
@@ -46,7 +47,7 @@ class Outcome:
     simulated: bool = False
     # Why the collection is unfinished; empty if it is whole.
     missing: Sequence[str] = ()
-    notes: Sequence[Message] = field(default_factory=list)
+    notes: Sequence[Message] = ()
 
     def having(self, status: Status) -> list[str]:
         return [r.check for r in self.results if r.status == status and r.check not in DESCRIPTIVE]

@@ -38,3 +38,4 @@
 "Expected cost ${usd:.2f}; the cap is ${cap:.2f}.": "预计花费 ${usd:.2f}，上限 ${cap:.2f}。"
 "Spend up to ${cap:.2f}? [y/N] ": "最多花费 ${cap:.2f}，是否继续？[y/N] "
 "Nothing was sent. To buy this, add --max-usd {cap:g}": "未发出任何请求。如需购买，请加上 --max-usd {cap:g}"
+"First token in {wait:.2f} s, then {rate:.0f} a second.": "首个 token 用时 {wait:.2f} 秒，其后每秒 {rate:.0f} 个。"
