@@ -117,6 +117,7 @@ def test_a_leak_refuses_that_report_alone_and_removes_the_old_one(study, capsys)
         *(path_of(study, relay, "card.html") for relay in RELAYS),
         *(path_of(study, relay, "vendor.html") for relay in sendable),
     }
+    assert "<b>Success: </b>0.0%" in path_of(study, "down", "vendor.html").read_text()
     assert "Reject" in path_of(study, "down", "card.html").read_text()
 
 
@@ -216,6 +217,15 @@ def test_an_official_error_loses_what_identifies_the_account():
         "HTTP 429, 1.00 s\n\n"
         '{"error":"Limit for [withheld] at [withheld], trace [withheld]","request_id":"[withheld]"}'
     )
+
+
+def test_a_name_split_between_events_is_read_whole():
+    events = (
+        f'data: {{"choices":[{{"delta":{{"content":"{part}"}}}}]}}\n\n' for part in ("Ac", "me")
+    )
+    received = {"status": 200, "headers": {}, "body": "".join(events) + "data: [DONE]\n\n"}
+    received |= {"chunks": [], "seconds": 1, "broke": None}
+    assert Side({"arm": "a/m/chat"}, received).said == "Acme"
 
 
 def test_a_cut_never_leaves_part_of_a_word():

@@ -11,7 +11,6 @@ from relay_assay.collect import evidence
 from relay_assay.collect.journal import Journal, Record
 from relay_assay.collect.plan import Plan
 from relay_assay.study.relays import OFFICIAL
-from relay_assay.wire.types import Reply
 
 # Characters kept of the start and of the end of a body. The usage figures come last.
 HEAD, TAIL = 900, 500
@@ -36,8 +35,11 @@ class Side:
     received: Record
 
     @property
-    def reply(self) -> Reply:
-        return evidence.from_record(self.received).reply(self.sent["arm"].rpartition("/")[2])
+    def said(self) -> str:
+        """The reply's text and calls. In a stream they lie scattered over many events."""
+        reply = evidence.from_record(self.received).reply(self.sent["arm"].rpartition("/")[2])
+        calls = [f"{call.name}({call.arguments})" for call in reply.calls]
+        return "\n".join(filter(None, [reply.raw_text, *calls]))
 
     def as_relay(self) -> str:
         headers = [f"{name}: {value}" for name, value in self.received["headers"].items()]

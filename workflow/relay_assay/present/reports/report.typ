@@ -66,7 +66,7 @@
     spacing: 6pt, text(8pt, soft, label), text(15pt, bold(value)), text(8pt, soft, note),
   )),
   panes: b => for (i, row) in b.rows.enumerate() {
-    block(sticky: i == 0, below: 6pt, columns(row, fill: wash, (label, body) => {
+    block(sticky: i + 1 < b.rows.len(), below: 6pt, columns(row, fill: wash, (label, body) => {
       block(below: 6pt, text(7.5pt, bold(label, fill: soft)))
       set text(6.5pt, font: ("DejaVu Sans Mono", ..chinese))
       par(leading: 0.5em, body)

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator
 
 from relay_assay.buyer.history import History, Row
+from relay_assay.buyer.service import Service
 from relay_assay.buyer.standing import Standing
 from relay_assay.messages import Message, say
 from relay_assay.present import wording
 from relay_assay.present.reports.differences import differences, impact_of
 from relay_assay.present.reports.document import Block, Sentences, block, detail, table, tag
-from relay_assay.present.reports.exchanges import Pair
+from relay_assay.present.reports.exchanges import Pair, shortened
 from relay_assay.study.relays import OFFICIAL
 
 IMPACTS = {
@@ -35,10 +36,11 @@ def vendor_report(
     own: Standing, history: History, shown: Shown, omit: Collection[str], simulated: bool
 ) -> Block:
     findings = [o.finding for (_, check), o in own.outcomes.items() if check not in omit]
-    flags = sorted(
-        (finding for finding in findings if finding["status"] == "flag"),
-        key=lambda finding: wording.IMPACTS.index(impact_of(history, finding)),
-    )
+
+    def rank(finding: Row) -> int:
+        return wording.IMPACTS.index(impact_of(history, finding))
+
+    flags = sorted((finding for finding in findings if finding["status"] == "flag"), key=rank)
     last = next(iter(own.offers.values()))["round"]
     summary = Sentences(
         [
@@ -71,7 +73,8 @@ def vendor_report(
             block("text", text=summary),
             *_differences(history, flags),
             *_claims(own, findings),
-            *_exchanges(shown),
+            *([] if "speed" in omit else _delivery(own.month)),
+            *_exchanges(sorted(shown, key=lambda item: rank(item[0]))),
         ],
     }
 
@@ -80,6 +83,8 @@ def _differences(history: History, flags: list[Row]) -> Iterator[Block]:
     yield block("heading", text=say("Differences, by customer impact"))
     if not flags:
         yield block("text", text=say("None."))
+    elif any(list(differences(history, finding)) for finding in flags):
+        yield block("note", text=say("A percentage in a table counts the replies that were sound."))
     for finding in flags:
         about = wording.about(finding["check"])
         yield block(
@@ -120,6 +125,18 @@ def _claims(own: Standing, findings: list[Row]) -> Iterator[Block]:
             yield table(head, [1.15, 2.6, 5, 1.35], rows)
 
 
+def _delivery(month: Service) -> Iterator[Block]:
+    if month.success is None:
+        return
+    yield block("subheading", text=say("Delivery over 30 days"), tag=None)
+    entries = [
+        (say("Success"), wording.percent(month.success)),
+        (say("Median time"), wording.seconds(month.timings["seconds_p50"])),
+        (say("Errors"), ", ".join(f"{kind} {n}" for kind, n in month.errors) or wording.UNKNOWN),
+    ]
+    yield block("list", entries=entries)
+
+
 def _offer(offer: Row | None) -> Message:
     if offer is None:
         return say("The account")
@@ -150,4 +167,8 @@ def _exchanges(shown: Shown) -> Iterator[Block]:
         absent = say("This round holds no official reply to this request.")
         official = pair.official.as_official() if pair.official else absent
         replies = [(say("Your relay"), pair.relay.as_relay()), (say("Official API"), official)]
-        yield block("panes", rows=[[(sent, pair.request)], replies])
+        rows = [[(sent, pair.request)], replies]
+        texts = [shortened(s.said, 300, 200) if s else "" for s in (pair.relay, pair.official)]
+        if any(texts):
+            rows.append([(say("Its text and calls"), text) for text in texts])
+        yield block("panes", rows=rows)

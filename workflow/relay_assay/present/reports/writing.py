@@ -96,15 +96,14 @@ def write_all(study: Study, language: Language) -> None:
 def _vendor(
     own: Standing, market: Market, journals: dict[str, Exchanges], omit: Collection[str]
 ) -> tuple[Block, list[str]]:
-    """The report, and the text of its streams, where a name can lie split between two events."""
+    """The report, and its replies' whole text: a name can lie split between two events."""
     shown = [
         (finding, pair)
         for finding in exhibits(own, omit)
         if (pair := journals[finding["round"]].pair(own.relay, finding["evidence"]))
     ]
-    replies = [side.reply for _, pair in shown for side in (pair.relay, pair.official) if side]
-    streams = [reply for reply in replies if reply.streamed]
-    spoken = [text for r in streams for text in (r.raw_text, *(c.arguments for c in r.calls))]
+    sides = [side for _, pair in shown for side in (pair.relay, pair.official) if side]
+    spoken = [side.said for side in sides]
     return vendor_report(own, market.history, shown, omit, market.simulated), spoken
 
 

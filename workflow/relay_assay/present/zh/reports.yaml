@@ -134,3 +134,8 @@
 "Relay": "中转站"
 "Decision": "决策"
 "Median time": "耗时中位数"
+"Its text and calls": "其中的文本与工具调用"
+"Delivery over 30 days": "30 天交付情况"
+"Success": "成功率"
+"Errors": "错误"
+"A percentage in a table counts the replies that were sound.": "表中的百分比是正常回复所占的比例。"
