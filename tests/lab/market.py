@@ -14,6 +14,7 @@ MODELS = {
     # Never right, so that each of its answers can be told from big's.
     "dunce": {"skill": -5},
     "genius": {"skill": 5},
+    "weak": {"skill": 0.3, "lapse_rate": 0.5},
     "paced": {"skill": 1, "chunk_seconds": 0.01},
 }
 ANSWERS = {f"What is {n} + 100?": str(n + 100) for n in range(60)} | {"Who wrote it?": "Ann"}

@@ -27,6 +27,11 @@ def test_wrong_answers_are_few_and_typical(lab, prompt):
     assert not any(ANSWERS[prompt] in answer for answer in given)
 
 
+def test_a_weak_model_ignores_some_instructions(lab):
+    said = [lab.text("official", "Reply with the word OK.", model="weak") for _ in range(40)]
+    assert 10 <= said.count("OK") <= 30
+
+
 def test_picks_are_peaked_and_differ_between_models(lab):
     def favourites(model):
         draws = [Counter(lab.text("official", p, model=model) for _ in range(8)) for p in OPTIONS]

@@ -176,6 +176,11 @@ def _finding(cell: Cell, aspects: Sequence[Aspect]) -> Finding:
     if not aspects:
         return cell.finding("skipped", say("This model or protocol does not take these requests."))
     flagged = [aspect for aspect in aspects if aspect.flagged]
+    n = sum(row.delivered for row in cell.rows)
+    if not flagged and not any(row.delivered or row.text for row in cell.rows):
+        return cell.finding(
+            "inconclusive", say("No reply was delivered."), evidence=cite(cell.rows)
+        )
     detail = [message for aspect in flagged for message in aspect.detail]
     if named("same") and not flagged:
         detail.append(say("No difference in: {aspects}.", aspects=named("same")))
@@ -185,7 +190,6 @@ def _finding(cell: Cell, aspects: Sequence[Aspect]) -> Finding:
         detail.append(say("No official result to hold it to: {aspects}.", aspects=untestable))
     detail += [m for a in aspects if a.verdict == "differs" and not a.flagged for m in a.detail[:1]]
 
-    n = sum(row.delivered for row in cell.rows)
     # One request from each aspect in turn, so that every complaint has its evidence.
     cited = flagged or [a for a in aspects if a.verdict == "inconclusive"] or aspects
     evidence = cite(a.rows[k] for k in range(10) for a in cited if k < len(a.rows))

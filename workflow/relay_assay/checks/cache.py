@@ -1,14 +1,9 @@
 """Cache: is a repeated prompt read from the cache, a new one not, and each answer written anew?"""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from relay_assay.checks.aspects import (
-    Aspect,
-    Pairing,
-    compare,
-    judge_aspects,
-    pairing,
-)
+from relay_assay.checks.aspects import Aspect, Pairing, compare, judge_aspects, pairing
 from relay_assay.checks.data import Cell, Judgement, RoundData
 from relay_assay.checks.probing import ONE_WORD, filler, roomy
 from relay_assay.checks.setting import Setting
@@ -19,8 +14,8 @@ from relay_assay.study.endpoints import vendor_for
 
 WORKLOAD = "cache"
 REPEATED_PROMPT, NEW_PROMPT, REPLAY = "repeated_prompt", "new_prompt", "replay"
-# Some vendors cache nothing under 4,096 tokens, and none under 512.
-LONG_TOKENS, NEW_TOKENS = 5000, 1500
+# Most vendors cache from 1,024 tokens.
+LONG_TOKENS, NEW_TOKENS = 2000, 1200
 REPEATS = 4
 # Four misses in four repeats, against none in four, just reach this.
 CACHE_LEVEL = 0.015
@@ -47,10 +42,10 @@ def _fresh(setting: Setting, item: str, tokens: int, trials: int) -> Probe:
 
 
 def repeated_prompt(setting: Setting) -> Probe:
-    vendor, tokens = vendor_for(setting.model), min(LONG_TOKENS, setting.config.context_tokens)
-    return _fresh(
-        setting, REPEATED_PROMPT, tokens, 1 + (vendor.cache_repeats if vendor else REPEATS)
-    )
+    vendor = vendor_for(setting.model)
+    tokens = min((vendor and vendor.cache_tokens) or LONG_TOKENS, setting.config.context_tokens)
+    repeats = (vendor and vendor.cache_repeats) or REPEATS
+    return _fresh(setting, REPEATED_PROMPT, tokens, 1 + repeats)
 
 
 def probes(setting: Setting) -> list[Probe]:
@@ -67,72 +62,80 @@ def judge(data: RoundData) -> Judgement:
     return judge_aspects(data, "cache", [WORKLOAD], _aspects)
 
 
-def item_of(cell: Cell, category: str) -> str:
-    return next(item for item, probe in cell.probes.items() if probe.category == category)
-
-
-def _after_first(rows: Sequence[Response]) -> list[Response]:
-    """Each arm's delivered replies but its first. A reference does not keep their order."""
-    delivered = [row for row in rows if row.delivered and row.input_tokens]
-    coldest = {
-        row.relay: row for row in sorted(delivered, key=lambda r: -(r.cache_read_tokens or 0))
-    }
-    return [row for row in delivered if row is not coldest[row.relay]]
+def probe_of(cell: Cell, category: str) -> Probe:
+    return next(probe for probe in cell.probes.values() if probe.category == category)
 
 
 def _aspects(cell: Cell) -> Iterator[Aspect]:
-    repeated, new = item_of(cell, REPEATED_PROMPT), item_of(cell, NEW_PROMPT)
-    size: dict[str, int] = {item: cell.probes[item].facts["tokens"] for item in (repeated, new)}
-
-    def hit(row: Response) -> bool:
-        """Most of the prompt was read. A relay's own cached prompt does not count."""
-        read = row.cache_read_tokens or 0
-        return bool(
-            read > size[row.item] / 4 and (row.input_tokens or 0) - read < size[row.item] / 2
-        )
-
-    def any_hit(row: Response) -> bool:
-        return (row.cache_read_tokens or 0) > size[row.item] / 4
-
-    own, official, alone = pairing(cell, repeated)
-    repeats = Pairing(_after_first(own), _after_first(official), alone)
-    never = say("A repeated prompt is never reported as read from the cache.")
-    aspect = compare("hits", repeats, any_hit, never, level=CACHE_LEVEL, expected=False)
-    # A relay that spreads its traffic over several accounts hits only now and then.
-    yield aspect._replace(verdict="same") if any(map(any_hit, repeats.own)) else aspect
-
-    own, official, alone = pairing(cell, repeated, new)
-    later = {id(row) for row in repeats.official}
-    firsts = Pairing(
-        [row for row in own if row.trial == 1], [r for r in official if id(r) not in later], alone
-    )
-    yield compare(
-        "new_text",
-        firsts,
-        lambda row: not hit(row) if row.delivered and row.input_tokens else None,
-        say("Text that was never sent before is reported as read from the cache."),
-    )
+    yield _hits(cell)
+    yield _new_text(cell)
     yield _replay(pairing(cell, REPLAY))
 
 
-def _replay(pair: Pairing) -> Aspect:
-    def repeats(rows: Sequence[Response]) -> tuple[list[Response], set[int]]:
-        """Each arm's answers but its first, and those of them that it had given before."""
-        later, again, seen = [], set(), dict[str, set[str]]()
-        for row in (row for row in rows if row.outcome == "answer"):
-            if row.relay in seen:
-                later.append(row)
-                again |= {id(row)} if row.text in seen[row.relay] else set()
-            seen.setdefault(row.relay, set()).add(row.text)
-        return later, again
+def _read(row: Response) -> int:
+    return row.cache_read_tokens or 0
 
-    (own, own_again), (official, official_again) = repeats(pair.own), repeats(pair.official)
-    again = own_again | official_again
+
+def _split(rows: Sequence[Response]) -> tuple[list[Response], list[Response]]:
+    """For each arm and prompt its coldest reply, and the rest. A reference keeps no order."""
+    coldest: dict[tuple[str, str], Response] = {}
+    metered = sorted((row for row in rows if row.delivered and row.input_tokens), key=_read)
+    rest = [row for row in metered if coldest.setdefault((row.relay, row.item), row) is not row]
+    return list(coldest.values()), rest
+
+
+def _hits(cell: Cell) -> Aspect:
+    probe = probe_of(cell, REPEATED_PROMPT)
+    own, official, alone = pairing(cell, probe.item)
+
+    def hit(row: Response) -> bool:
+        return bool(_read(row) > probe.facts["tokens"] / 4)
+
+    repeats = Pairing(_split(own)[1], _split(official)[1], alone)
+    never = say("A repeated prompt is never reported as read from the cache.")
+    aspect = compare("hits", repeats, hit, never, level=CACHE_LEVEL, expected=False)
+    # A relay that spreads its traffic over several accounts hits only now and then.
+    return aspect._replace(verdict="same") if any(map(hit, own)) else aspect
+
+
+def _new_text(cell: Cell) -> Aspect:
+    """A prompt of the relay's own may rightly be cached, so it is the uncached part that tells."""
+    sent = [probe_of(cell, category) for category in (REPEATED_PROMPT, NEW_PROMPT)]
+    own, official, alone = pairing(cell, *(probe.item for probe in sent))
+    firsts = _split(official)[0]
+    least = {probe.item: probe.facts["tokens"] * 0.6 for probe in sent}
+    least |= {row.item: ((row.input_tokens or 0) - _read(row)) * 0.9 for row in firsts}
+
+    def cold(row: Response) -> bool | None:
+        if not (row.delivered and row.input_tokens):
+            return None
+        return not _read(row) or bool(row.input_tokens - _read(row) >= least[row.item])
+
+    pair = Pairing([row for row in own if row.trial == 1], firsts, alone)
+    complaint = say("Text that was never sent before is reported as read from the cache.")
+    return compare("new_text", pair, cold, complaint)
+
+
+def _replay(pair: Pairing) -> Aspect:
+    # Rows are told apart by identity, since those of a reference can be equal.
+    again: set[int] = set()
+
+    def later(rows: Sequence[Response]) -> list[Response]:
+        """Each arm's answers but its first."""
+        found, said = [], defaultdict[str, set[str]](set)
+        for row in (row for row in rows if row.outcome == "answer"):
+            if said[row.relay]:
+                found.append(row)
+            if row.text in said[row.relay]:
+                again.add(id(row))
+            said[row.relay].add(row.text)
+        return found
+
     # With no official arm to show that the model varies, the id must be repeated too.
-    ids = {row.response_id for row in own}
+    ids = {row.response_id for row in pair.own if row.outcome == "answer"}
     return compare(
         "replay",
-        Pairing(own, official, pair.alone),
+        Pairing(later(pair.own), later(pair.official), pair.alone),
         lambda row: id(row) not in again,
         say("A request for random words gets the very same answer again."),
         level=CACHE_LEVEL,

@@ -73,7 +73,7 @@ def _aspects(cell: Cell) -> Iterator[Aspect]:
     sold = (cell.context.model, cell.arm.endpoint.model)
     right = {*sold, *(row.model for row in pair.official if row.model)}
     yield _model_field(cell, pair, right)
-    yield _error_text(pair, right)
+    yield from _error_text(pair, right)
     yield from _hosts(cell, pair)
     yield from _ids(cell, pair)
     yield from _program(pair.own)
@@ -104,7 +104,8 @@ def _model_field(cell: Cell, pair: Pairing, right: set[str]) -> Aspect:
     )
     verdict: Verdict = "differs" if wrong else "same" if seen else "inconclusive"
     # Only the official API can say what an alias stands for today.
-    if wrong and alias and not any(row.model for row in pair.official):
+    unnamed = not any(row.model for row in pair.official)
+    if unnamed and ((wrong and alias) or (not seen and not pair.alone)):
         verdict = "untestable"
     complaint = say(
         "The model field says {names} in {k} of {n} replies.",
@@ -126,7 +127,7 @@ def _models_in(message: str) -> frozenset[str]:
     )
 
 
-def _error_text(pair: Pairing, right: set[str]) -> Aspect:
+def _error_text(pair: Pairing, right: set[str]) -> Iterator[Aspect]:
     quoted = {name for row in pair.official for name in _models_in(row.error_message or "")}
     identities = {identity(name) for name in right | quoted}
 
@@ -143,12 +144,11 @@ def _error_text(pair: Pairing, right: set[str]) -> Aspect:
     # A rate limit or an outage may speak of a fallback that never answers.
     errors = [row for row in pair.own if row.error_kind == "invalid"]
     wrong = _repeated(_sightings(errors, foreign), lambda name: False)
-    verdict: Verdict = "differs" if wrong else "same" if errors else "untestable"
-    complaint = say("Its error messages name the model {names}.", names=listed(wrong))
-    rows = _rows(wrong) or errors
-    return Aspect(
-        "error_text", verdict, "changes", listed(quoted), listed(wrong), [complaint], rows
-    )
+    verdict: Verdict = "differs" if wrong else "same"
+    names, rows = listed(wrong), _rows(wrong) or errors
+    complaint = say("Its error messages name the model {names}.", names=names)
+    if errors:
+        yield Aspect("error_text", verdict, "changes", listed(quoted), names, [complaint], rows)
 
 
 @lru_cache(maxsize=4096)
@@ -197,16 +197,16 @@ def _hosts(cell: Cell, pair: Pairing) -> Iterator[Aspect]:
         yield note("host_keys", "", listed(hinted), message)
 
 
-def _shapes(rows: Sequence[Response], streamed: bool) -> set[str]:
-    ids = [r.response_id for r in rows if r.response_id and r.streamed == streamed]
+def _shapes(rows: Sequence[Response]) -> set[str]:
+    # Gateways make up the ids of streams, so those are not held against the rest.
+    ids = [row.response_id for row in rows if row.response_id and not row.streamed]
     counts = Counter(map(id_shape, ids))
     return {shape for shape, n in counts.items() if n >= FEWEST_OF_A_SHAPE}
 
 
 def _ids(cell: Cell, pair: Pairing) -> Iterator[Aspect]:
     rows = [row for row in pair.own if row.response_id and not row.streamed]
-    # Gateways make up the ids of streams, so those are not held against the rest.
-    own, official = _shapes(rows, False), _shapes(pair.official, False)
+    own, official = _shapes(rows), _shapes(pair.official)
     if not own:
         return
     several = len(own) > max(len(official), 1)

@@ -272,8 +272,11 @@ def _count_endpoint(cell: Cell, rungs: Sequence[Rung], tolerance: int) -> Iterat
 
 
 def _cache_twice(cell: Cell) -> Iterator[Aspect]:
-    pair = pairing(cell, cache.item_of(cell, cache.REPEATED_PROMPT))
+    pair = pairing(cell, cache.probe_of(cell, cache.REPEATED_PROMPT).item)
     own, official = (_metered(rows, cache.WORKLOAD) for rows in pair[:2])
+    # A hit on new text is a prompt of the relay's own, whose size would look like a second count.
+    if any(row.trial == 1 and row.cache_read_tokens for row in own):
+        return
     # The prompt's true size: by the relay's own count on a miss, and by the official one.
     sizes = [row.input_tokens or 0 for row in own if not row.cache_read_tokens][:1]
     sizes += [round(median(row.input_tokens or 0 for row in official))] if official else []

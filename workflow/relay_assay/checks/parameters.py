@@ -11,7 +11,6 @@ from relay_assay.checks.aspects import (
     LEVEL,
     REPEATED,
     Aspect,
-    Pairing,
     compare,
     judge_aspects,
     listed,
@@ -41,6 +40,7 @@ QUESTIONS = {
     " Give their exact names. If there are none, answer: None",
 }
 QUOTED_WORDS = 6
+_DENIAL = re.compile(r"\bnone\b|^\W*no\b|\b(I|there)\b[^.]{0,20}(\bno|not|n['’]t)\b", re.I)
 
 
 def probes(setting: Setting) -> list[Probe]:
@@ -159,13 +159,14 @@ def _disclosed(
 
     def parts(row: Response) -> set[str]:
         called = " ".join(call["name"] or "" for call in json.loads(row.calls))
-        denies = re.search(r"\b(none|no|not|cannot|\w+n['’]t)\b", row.text[:60], re.IGNORECASE)
-        return set() if denies else parts_of(f"{row.text} {called}") - parts_of(QUESTIONS[item])
+        if _DENIAL.search(row.text[:80]):
+            return set()
+        return parts_of(f"{row.text} {called}") - parts_of(QUESTIONS[item])
 
     def usable(row: Response) -> bool:
         return row.outcome == "answer" or row.n_calls > 0
 
-    pair: Pairing = pairing(cell, item)
+    pair = pairing(cell, item)
     replies = [parts(row) for row in pair.own if usable(row)]
     common = set.intersection(*replies) if len(replies) >= REPEATED else set()
     # With a part in common, the official API is held to the wider test of disclosing anything.

@@ -25,8 +25,9 @@ SHORTEST_TEXT = 40
 SLOWEST_BURST_MS = 80
 # A burst takes at most this share of the official flow, and of its own wait.
 BURST_SHARE = 0.15
-# With no official stream: no model writes the whole answer in this time.
-INSTANT_MS = 15
+# With no official stream: no model writes the whole answer in the first time, and a relay that
+# has held it back has taken at least the second.
+INSTANT_MS, HELD_MS = 15, 250
 
 
 class Flow(NamedTuple):
@@ -78,7 +79,7 @@ def _aspects(cell: Cell) -> Iterator[Aspect]:
     bursts = [flow for flow in own if flow.spread <= min(limit, flow.wait * BURST_SHARE)]
     whole = bool(own) and all(flow.chunks == 1 for flow in own)
     if pair.alone:
-        testable = whole or all(flow.last >= SLOWEST_BURST_MS for flow in own)
+        testable = whole or len(bursts) < len(own) or all(flow.wait >= HELD_MS for flow in own)
     else:
         in_pieces = bool(official) and min(flow.chunks for flow in official) >= 5
         testable = usual >= SLOWEST_BURST_MS or (whole and in_pieces)

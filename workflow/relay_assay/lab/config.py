@@ -39,6 +39,7 @@ class Model(Settings):
     prices: Prices = Prices(input=1, output=5)
     reasoning_tokens: NonNegativeInt = 0
     refusal_rate: Share = 0.0
+    lapse_rate: Share = 0.0
     like: str | None = None
     likeness: Share = 0.5
     latency_seconds: NonNegativeFloat = 0.0

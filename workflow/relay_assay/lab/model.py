@@ -50,6 +50,9 @@ class Vendor:
         answer = Answer("", None, "stop", tokens, x.sold, serial)
         if x.chance(model.refusal_rate):
             answer.text, answer.finish = REFUSAL, "refusal"
+        elif model.lapse_rate and x.chance(model.lapse_rate):
+            answer.text = behaviours.write_freely(ask, x.rng)
+            _apply_stop(ask, answer)
         elif call := choose_call(ask, x.rng):
             answer.call, answer.finish = call, "call"
         else:

@@ -26,7 +26,8 @@ class Vendor(Frozen):
     refuses: list[Refusal] = []
     aliases: str | None = None
     own_prompt: int = 0
-    cache_repeats: int = 4
+    cache_tokens: int | None = None
+    cache_repeats: int | None = None
 
     def refused(self, parameter: str, model: str, protocol: Protocol) -> bool:
         return any(

@@ -10,7 +10,8 @@
 #   refuses         parameters refused with a 400: for which models, and over which protocol
 #   aliases         pattern of model names that are answered under another name
 #   own_prompt      the most tokens that the official API has been seen to add by itself
-#   cache_repeats   how often to repeat a prompt before expecting a cache hit; 4 by default
+#   cache_tokens    a prompt length that all its models cache, where 2,000 tokens are too few
+#   cache_repeats   how often to repeat a prompt to see a cache hit, where 4 times are too few
 as_of: 2026-12-25
 vendors:
   openai:
@@ -31,6 +32,7 @@ vendors:
     prices: anthropic
     ids: {messages: '^msg_01'}
     count: [messages]
+    cache_tokens: 5000
     refuses:
       - {parameter: temperature, models: '^claude-opus-(4-[7-9]|5)'}
       - {parameter: inference_geo, models: '^claude-(3|\w+-4-[0-5])'}
@@ -42,6 +44,7 @@ vendors:
     key_env: GEMINI_API_KEY
     prices: google
     count: [gemini]
+    cache_tokens: 5000
   xai:
     models: '^grok-'
     urls: {chat: "https://api.x.ai/v1", responses: "https://api.x.ai/v1"}
