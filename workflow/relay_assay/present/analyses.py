@@ -45,7 +45,7 @@ class Analyses:
         return cls(Results.read(folder), variants, power, study.config.analysis.surplus_tokens)
 
     def survival(self) -> dict[tuple[str, str, str, str], list[str]]:
-        """Each finding that some analysis flags: its status in the primary, then in each variant."""
+        """Each finding that any analysis flags: its status in the primary, then in each variant."""
         varied = {row["check"] for variant in self.variants.values() for row in variant.findings}
         rounds = shown_rounds(self.primary.findings)
         analyses = [

@@ -76,7 +76,8 @@ def _changed(study: Study, public: Results, secrets: Secrets) -> list[str]:
     }
     changed = []
     for f in Results.read(study.results).findings:
-        key = (f["round"], secrets.aliases.get(f["relay"], f["relay"]), f["target"], f["check"])
+        relay: str = f["relay"]
+        key = (f["round"], secrets.aliases.get(relay, relay), f["target"], f["check"])
         if after[key] != f["status"]:
             changed.append(f"{' '.join(key)}: {f['status']} in private, {after[key]} here")
     return sorted(changed)

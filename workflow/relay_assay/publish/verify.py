@@ -66,16 +66,18 @@ def _same(first: str | None, second: str | None) -> bool:
         return False
 
 
+def _rows(path: Path) -> list[list[str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
 def _difference(shipped: Path, computed: Path) -> str | None:
     if not (shipped.exists() and computed.exists()):
         return "it is missing" if computed.exists() else "the analysis makes no such table"
-    with (
-        shipped.open(encoding="utf-8", newline="") as a,
-        computed.open(encoding="utf-8", newline="") as b,
-    ):
-        for number, rows in enumerate(zip_longest(csv.reader(a), csv.reader(b), fillvalue=[]), 1):
-            if not all(_same(*cells) for cells in zip_longest(*rows)):
-                return f"row {number}"
+    pairs = zip_longest(_rows(shipped), _rows(computed))
+    for number, (first, second) in enumerate(pairs, 1):
+        if not all(_same(*cells) for cells in zip_longest(first or [], second or [])):
+            return f"row {number}"
     return None
 
 

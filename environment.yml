@@ -1,0 +1,46 @@
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.12.15
+  - quarto=1.9.38
+  - font-ttf-noto-cjk=2.004
+  - pip=26.2.1
+  - pip:
+      - filelock==4.7.0
+      - genai-prices==0.4.0
+      - httpx==0.29.0
+      - jinja2==3.1.6
+      - matplotlib==3.11.2
+      - mcp==2.4.1
+      - numpy==2.5.5
+      - openpyxl==3.1.5
+      - pandas==3.1.2
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - pyyaml==6.0.5
+      - rich==15.0.0
+      - scipy==1.18.1
+      - snakemake==9.27.2
+      - snakemake-executor-plugin-cluster-generic==1.0.9
+      - snakemake-executor-plugin-slurm==2.8.0
+      - starlette==1.11.2
+      - uvicorn==0.58.0
+      - c2pa-python==0.38.1
+      # For the tests
+      - anthropic==2.25.0
+      - build==1.6.1
+      - cryptography==51.0.1
+      - google-genai==3.12.0
+      - hatchling==1.33.0
+      - hypothesis==6.177.3
+      - jsonschema==4.26.0
+      - mypy==2.5.0
+      - openai==3.76.1
+      - playwright==1.66.1
+      - pypdf==7.4.2
+      - pytest==9.2.0
+      - pytest-xdist==3.9.0
+      - ruff==0.17.8
+      - skills-ref==0.1.1
+      - snakefmt==2.1.0
+      - types-pyyaml==6.0.12.20261223
+      - --editable .

@@ -1,0 +1,150 @@
+import pytest
+
+from builders import bank, by_relay, detail, round_of, row, trials
+from relay_assay.checks import accuracy, comparisons
+from relay_assay.pipeline.analysing import joined, judge
+from relay_assay.questions.review import Item, Labels
+from relay_assay.study.config import Analysis
+
+# The published family of eight cells: relay, official, RD, label.
+FAMILY = [
+    ((101, 125), (124, 125), 0.184, "S"),
+    ((105, 125), (124, 125), 0.152, "S"),
+    ((93, 125), (124, 125), 0.248, "C"),
+    ((51, 122), (124, 125), 0.574, "C"),
+    ((117, 125), (124, 125), 0.056, "S"),
+    ((120, 123), (124, 125), 0.016, "N"),
+    ((88, 125), (124, 125), 0.288, "C"),
+    ((47, 115), (115, 115), 0.591, "C"),
+]
+
+
+def test_the_published_family():
+    rows = []
+    for index, (relay, official, _, _) in enumerate(FAMILY):
+        rows += trials("relay", *relay, target=f"t{index}")
+        rows += trials("official", *official, target=f"t{index}")
+    table = accuracy.judge(round_of(rows)).tables["accuracy"]
+    assert [(round(r["gap"], 3), r["label"]) for r in table] == [cell[2:] for cell in FAMILY]
+    assert [round(table[index]["q"], 3) for index in (4, 5)] == [0.041, 0.368]
+    assert [r["status"] for r in table] == ["flag"] * 5 + ["pass"] + ["flag"] * 2
+
+
+@pytest.mark.parametrize(
+    ("gap", "q", "label"),
+    [
+        (124 / 125 - 99 / 125, 0.01, "C"),
+        (1 - 100 / 125, 0.01, "C"),
+        (-0.2, 0.01, "C"),
+        (0.192, 0.049, "S"),
+        (0.2, 0.05, "S"),
+        (0.2, 0.15, "N"),
+        (0.192, 0.05, "N"),
+    ],
+)
+def test_labels_at_their_edges(gap, q, label):
+    assert accuracy.label(gap, q, Analysis()) == label
+
+
+def judged(rows, **options):
+    return by_relay(accuracy.judge(round_of([*rows, *trials("official", 125)], **options)))
+
+
+def test_a_failed_delivery_is_not_a_wrong_answer():
+    found = judged([*trials("flaky", 100, 100), *trials("bad", 30, 30), *trials("dead", 0, 0)])
+    assert (found["flaky"].status, found["flaky"].effect, found["flaky"].n) == ("pass", 0, 100)
+    assert found["bad"].status == found["dead"].status == "inconclusive"
+
+
+def test_a_question_counts_only_where_both_arms_scored_it():
+    rows = [r for r in trials("relay", 125) if r.item != "q0"]
+    official = [r._replace(text="1") if r.item == "q0" else r for r in trials("official", 125)]
+    (cell,) = accuracy.judge(round_of(rows + official)).tables["accuracy"]
+    assert (cell["official_hits"], cell["official_n"], cell["gap"]) == (120, 120, 0)
+
+
+def test_the_four_variants_in_order():
+    refusing = [
+        r._replace(outcome="refusal", text="") if k < 50 else r
+        for k, r in enumerate(trials("refusing", 125))
+    ]
+    # Wrong only on questions that the alternative bank lacks.
+    narrow = [r._replace(text="1") if int(r.item[1:]) < 10 else r for r in trials("narrow", 125)]
+    context = {"bank": bank(alternative=[f"q{k}" for k in range(10, 25)])}
+    found = judged(refusing + narrow, context=context)
+    assert "label CNCN" in detail(found["refusing"])
+    assert "label CCNN" in detail(found["narrow"])
+    omitted = judged(refusing, analysis=Analysis(refusals="omit"))
+    assert (omitted["refusing"].status, omitted["refusing"].n) == ("pass", 75)
+
+
+def test_families_by_batch():
+    rows = trials("weak", 119) + [r for k in range(4) for r in trials(f"fine{k}", 125)]
+    batches = {"weak": "a"} | {f"fine{k}": "b" for k in range(4)}
+    assert judged(rows, batches=batches)["weak"].status == "pass"
+    by_batch = judged(rows, batches=batches, analysis=Analysis(family="batch"))
+    assert by_batch["weak"].status == "flag"
+    assert "fine0" not in judged(rows, analysis=Analysis(exclude=["fine0"]))
+
+
+@pytest.mark.parametrize("text", ["[Proxy Error] upstream unavailable", "safe"])
+def test_the_relays_own_text_is_not_blamed_on_the_model(text):
+    rows = [r._replace(text=text) if k < 40 else r for k, r in enumerate(trials("relay", 125))]
+    finding = judged(rows)["relay"]
+    assert (finding.status, finding.n) == ("pass", 85)
+    assert text in detail(finding)
+
+
+def test_a_number_that_a_weak_model_repeats_is_a_wrong_answer():
+    assert judged(trials("relay", 0, text="4"))["relay"].status == "flag"
+
+
+def test_streams_that_never_confirm_their_end_are_reported():
+    finding = judged(trials("relay", 125, outcome="unconfirmed"))["relay"]
+    assert finding.status == "inconclusive"
+    assert "no finish reason" in detail(finding)
+
+
+def test_review_is_pending_until_labelled_and_labels_serve_identical_answers():
+    rows, context = trials("relay", 0, text="7"), {"bank": bank("review")}
+    waiting = judged(rows, context=context)["relay"]
+    assert waiting.status == "inconclusive"
+    assert "250 answers await review" in detail(waiting)
+    given = {
+        Item("answer", f"q{k}?", "", text).key: text == "right"
+        for k in range(25)
+        for text in ("right", " 7\n")
+    }
+    labelled = judged(rows, context=context, labels=Labels({"one": given}))["relay"]
+    assert (labelled.status, labelled.effect) == ("flag", 1)
+
+
+def test_price_groups_give_the_published_test():
+    assert [comparisons.price_group(r) for r in (0.949, 0.95, 1.05, 1.051)] == [
+        *("low", "same", "same", "higher")
+    ]
+    relays = {f"low{k}": (0.5, k < 7) for k in range(10)} | {f"r{k}": (1, k < 2) for k in range(10)}
+    rows = [r for name, (_, bad) in relays.items() for r in trials(name, 60 if bad else 125)]
+    data = round_of(rows + trials("official", 125), prices={k: v[0] for k, v in relays.items()})
+    test = accuracy.judge(data).tables["price_tests"][0]
+    assert (test["low_flagged"], test["other_flagged"], round(test["p"], 4)) == (7, 2, 0.0698)
+
+
+def test_changes_over_three_rounds_stand_beside_the_controls():
+    history = {"comes": [125, 60, 60], "goes": [60, 125, 0], "control": [125, 125, 125]}
+    rounds = []
+    for index in range(3):
+        rows = trials("official", 125)
+        for name, hits in history.items():
+            rows += trials(name, hits[index], 125 if hits[index] else 0)
+        rounds.append(judge(round_of(rows, checks=["accuracy"], name=f"r{index}")))
+    tables = joined(rounds)["tables"]
+    assert [(r["to_round"], r["relay"], r["change"]) for r in tables["changes"]] == [
+        *[("r1", "comes", "gained"), ("r1", "goes", "lost"), ("r1", "control", "never")],
+        *[("r2", "comes", "both"), ("r2", "control", "never")],
+    ]
+    assert [r["never"] for r in tables["change_counts"] if r["arms"] == "control"] == [1, 1]
+
+
+def test_with_no_official_arm_it_is_skipped():
+    assert by_relay(accuracy.judge(round_of([row("relay")])))["relay"].status == "skipped"
