@@ -156,17 +156,7 @@ def _finding(
         )
     else:
         figures = {"effect": found.share, "low": found.low, "high": found.high}
-        detail.append(
-            say(
-                "They fit a share of {share:.0%} ({low:.0%} to {high:.0%}) answering like {model}.",
-                share=found.share,
-                low=found.low,
-                high=found.high,
-                model=found.substitute,
-            )
-            if flagged
-            else say("A substituted share up to {high:.0%} is still compatible.", high=found.high)
-        )
+        detail += _shares(found) if flagged else _limits(found)
     if sparse:
         notes = [*notes, say("Under half of the planned replies count.")]
     seen = {(row.item, row.text) for row in cell.official}
@@ -179,6 +169,26 @@ def _finding(
         evidence=cite(unusual),
         **figures,
     )
+
+
+def _shares(found: Result) -> list[Message]:
+    return [
+        say(
+            "They fit a share of {share:.0%} ({low:.0%} to {high:.0%}) answering like {model}.",
+            share=found.share or 0,
+            low=found.low or 0,
+            high=found.high or 0,
+            model=found.substitute or "",
+        )
+    ]
+
+
+def _limits(found: Result) -> list[Message]:
+    """One for each substitute: a close sibling's wide limit would hide the others'."""
+    return [
+        say("A share up to {high:.0%} of {model} is still compatible.", high=high, model=model)
+        for model, high in found.limits.items()
+    ]
 
 
 def across(tables: Mapping[str, Table]) -> dict[str, Table]:

@@ -1,5 +1,5 @@
 "A deficit can mean that the tool was removed, or another tokenizer.": "计数偏少可能是因为工具被移除，或使用了另一种分词器。"
-"A substituted share up to {high:.0%} is still compatible.": "不高于 {high:.0%} 的替换比例仍无法排除。"
+"A share up to {high:.0%} of {model} is still compatible.": "仍无法排除至多 {high:.0%} 被替换为 {model}。"
 "Collection stopped: {reason}.": "采集已停止：{reason}。"
 "Every reply ended with no finish reason, so none is known to be whole.": "所有回复都没有结束原因，无法确认其完整。"
 "Every request with tool_choice none failed, so it may be unsupported.": "所有带 tool_choice none 的请求都失败了，可能不支持该参数。"
