@@ -27,11 +27,12 @@ from relay_assay.pipeline.studies import open_study
 CHECKS = NAMES[NAMES.index("echo") : NAMES.index("speed") + 1]
 ALL = ("chat", "responses", "messages", "gemini")
 STRONG = {"skill": 1.15, "reasoning_tokens": 40, "refusal_rate": 0.005, "think_seconds": 0.1}
+# They stream 50 tokens a second, as hosted models do.
 MODELS = {
-    "strong": STRONG | {"chunk_seconds": 0.01},
-    "cheap": {"skill": 0.45, "reasoning_tokens": 40, "chunk_seconds": 0.01},
+    "strong": STRONG | {"chunk_seconds": 0.04},
+    "cheap": {"skill": 0.45, "reasoning_tokens": 40, "chunk_seconds": 0.04},
     # It ignores four instructions in ten, which is where chance flags are likeliest.
-    "weak": {"skill": 0.3, "reasoning_tokens": 40, "lapse_rate": 0.4, "chunk_seconds": 0.01},
+    "weak": {"skill": 0.3, "reasoning_tokens": 40, "lapse_rate": 0.4, "chunk_seconds": 0.04},
 }
 
 
@@ -143,7 +144,7 @@ def relays_for(seed: int) -> dict[str, Relay]:
     ]
     for number, (name, traits) in enumerate(HONEST.items()):
         relays += [Relay(name, "strong", turn(ALL, number + step), traits) for step in (0, 1)]
-        relays.append(Relay(name, "weak", turn(ALL, number), traits))
+        relays.append(Relay(name, "weak", turn(ALL, 0), traits))
     return {f"R{number:02}": relay for number, relay in enumerate(relays)}
 
 

@@ -9,14 +9,14 @@ models:
     reasoning_tokens: 40
     refusal_rate: 0.002
     think_seconds: 0.1
-    chunk_seconds: 0.01
+    chunk_seconds: 0.04
   opus:
     skill: 1.15
     prices: {input: 5, output: 25, cache_read: 0.5, cache_write: 6.25}
     reasoning_tokens: 30
     refusal_rate: 0.005
     think_seconds: 0.05
-    chunk_seconds: 0.01
+    chunk_seconds: 0.04
   # The substitutes that the study knows.
   luna:
     skill: 0.45
@@ -25,14 +25,14 @@ models:
     like: astra
     likeness: 0.6
     think_seconds: 0.05
-    chunk_seconds: 0.01
+    chunk_seconds: 0.04
   haiku:
     skill: 0.3
     prices: {input: 1, output: 5, cache_read: 0.1, cache_write: 1.25}
     reasoning_tokens: 30
     like: opus
     likeness: 0.5
-    chunk_seconds: 0.01
+    chunk_seconds: 0.04
   # A close sibling of astra that the study does not know.
   sol:
     skill: 1.0
@@ -41,7 +41,7 @@ models:
     like: astra
     likeness: 0.85
     think_seconds: 0.1
-    chunk_seconds: 0.01
+    chunk_seconds: 0.04
 
 relays:
   # Honest and plain.

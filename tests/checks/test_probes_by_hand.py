@@ -159,6 +159,8 @@ def test_a_burst_is_told_from_a_flow(own, expected):
 def test_a_burst_that_the_official_api_shares_is_no_fault():
     bursts = {"stream": [stream(1300, 0)] * 3}
     assert verdict("streaming", "flow", bursts, bursts) == "untestable"
+    mixed = {"stream": [stream(300, 50), stream(300, 50), stream(1300, 0)]}
+    assert verdict("streaming", "flow", bursts, mixed) == "untestable"
     assert verdict("streaming", "flow", bursts, None) == "differs"
     assert verdict("streaming", "flow", {"stream": [stream(90, 0)] * 3}, None) == "untestable"
 

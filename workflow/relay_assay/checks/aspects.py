@@ -3,6 +3,7 @@
 A failure is flagged only if it is repeated, and only if the official API does not share it.
 """
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from math import comb
@@ -74,6 +75,12 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     """A relay chooses these names, so their number and length are limited."""
     ordered = sorted(names)
     return ", ".join(name[:60] for name in ordered[:most]) + (", …" if ordered[most:] else "")
+
+
+@lru_cache(maxsize=4096)
+def names_in(column: str) -> frozenset[str]:
+    """The names in one of the responses table's JSON columns, most of whose values recur."""
+    return frozenset(json.loads(column))
 
 
 @lru_cache(maxsize=10_000)

@@ -17,6 +17,7 @@ from relay_assay.checks.aspects import (
     Verdict,
     judge_aspects,
     listed,
+    names_in,
     note,
     pairing,
     vendor_of_cell,
@@ -65,11 +66,27 @@ def id_shape(response_id: str) -> str:
 
 
 def judge(data: RoundData) -> Judgement:
-    return judge_aspects(data, "echo", (), _aspects)
+    thinned: dict[tuple[str, ...], list[Response]] = {}
+
+    def aspects(cell: Cell) -> Iterator[Aspect]:
+        pair, arm = pairing(cell), cell.arm
+        # Hundreds of cells may share one official arm.
+        if (peers := (arm.target, arm.endpoint.protocol, arm.role)) not in thinned:
+            thinned[peers] = _few_of_each(pair.official)
+        return _aspects(cell, pair._replace(official=thinned[peers]))
+
+    return judge_aspects(data, "echo", (), aspects)
 
 
-def _aspects(cell: Cell) -> Iterator[Aspect]:
-    pair = pairing(cell)
+def _few_of_each(rows: Sequence[Response]) -> list[Response]:
+    kinds = defaultdict(list)
+    for row in rows:
+        shape = row.response_id and id_shape(row.response_id)
+        kinds[row.model, shape, row.streamed, row.error_message, row.body_keys].append(row)
+    return [row for alike in kinds.values() for row in alike[:FEWEST_OF_A_SHAPE]]
+
+
+def _aspects(cell: Cell, pair: Pairing) -> Iterator[Aspect]:
     sold = (cell.context.model, cell.arm.endpoint.model)
     right = {*sold, *(row.model for row in pair.official if row.model)}
     yield _model_field(cell, pair, right)
@@ -148,7 +165,7 @@ def _error_text(pair: Pairing, right: set[str]) -> Iterator[Aspect]:
     names, rows = listed(wrong), _rows(wrong) or errors
     complaint = say("Its error messages name the model {names}.", names=names)
     if errors:
-        yield Aspect("error_text", verdict, "changes", listed(quoted), names, [complaint], rows)
+        yield Aspect("error_text", verdict, "changes", listed(right), names, [complaint], rows)
 
 
 @lru_cache(maxsize=4096)
@@ -188,7 +205,7 @@ def _hosts(cell: Cell, pair: Pairing) -> Iterator[Aspect]:
     yield Aspect("host", verdict, "changes", listed(official), listed(seen), [complaint], rows)
 
     own_keys, official_keys = (
-        {key for keys in {row.body_keys for row in side} for key in json.loads(keys)}
+        {key for keys in {row.body_keys for row in side} for key in names_in(keys)}
         for side in (pair.own, pair.official)
     )
     added = own_keys - official_keys

@@ -246,7 +246,8 @@ def _count_endpoint(cell: Cell, rungs: Sequence[Rung], tolerance: int) -> Iterat
     gaps, vendor = _gaps(cell.rows), vendor_of_cell(cell)
     if len(gaps) < REPEATED:
         return
-    usual = max((billed - count for _, billed, count in _gaps(cell.official)), default=0)
+    official = _gaps(cell.official)
+    usual = max((billed - count for _, billed, count in official), default=0)
     if not rungs:
         usual += TEMPLATE_TOKENS + (vendor.own_prompt if vendor else 0)
     slack = SLACK if rungs else ESTIMATE_SLACK
@@ -264,8 +265,8 @@ def _count_endpoint(cell: Cell, rungs: Sequence[Rung], tolerance: int) -> Iterat
         "count_endpoint",
         "differs" if apart else "same",
         "note" if apart and billed_fairly else "changes",
-        str(count),
-        str(billed),
+        f"{official[0][2]} → {official[0][1]}" if official else "",
+        f"{count} → {billed}",
         [complaint],
         [row for row, _, _ in gaps],
     )

@@ -3,9 +3,7 @@
 Every difference in keys, headers and events is listed. Only those that clients rely on are flagged.
 """
 
-import json
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from relay_assay.checks import illegal, streaming
 from relay_assay.checks.aspects import (
@@ -17,6 +15,7 @@ from relay_assay.checks.aspects import (
     compare,
     judge_aspects,
     listed,
+    names_in,
     note,
     pairing,
 )
@@ -28,6 +27,7 @@ from relay_assay.collect.responses import Response
 from relay_assay.messages import say
 
 WORKLOAD, BODY = "protocol", "body"
+NOTHING = "—"
 
 _CHAT = "id model choices[].finish_reason usage.prompt_tokens usage.completion_tokens"
 _RESPONSE = "id model status output[].type usage.input_tokens usage.output_tokens"
@@ -75,14 +75,9 @@ def judge(data: RoundData) -> Judgement:
     return judge_aspects(data, "protocol", workloads, _aspects)
 
 
-@lru_cache(maxsize=4096)
-def _names(column: str) -> frozenset[str]:
-    return frozenset(json.loads(column))
-
-
 def _sets(rows: Sequence[Response], column: str) -> list[frozenset[str]]:
     """A refusal or an error has another shape, so only answers are compared."""
-    return [_names(getattr(r, column)) for r in rows if r.outcome in ("answer", "unconfirmed")]
+    return [names_in(getattr(r, column)) for r in rows if r.outcome in ("answer", "unconfirmed")]
 
 
 def _aspects(cell: Cell) -> Iterator[Aspect]:
@@ -111,7 +106,7 @@ def _keys(name: str, pair: Pairing, relied_on: set[str]) -> Iterator[Aspect]:
     impact: Impact = "changes" if lacking and all("usage" in key for key in lacking) else "breaks"
     missed = listed(lacking)
     complaint = say("{aspect} lacks what clients read: {names}.", aspect=name, names=missed)
-    yield Aspect(name, verdict, impact, missed, missed and "∅", [complaint], pair.own)
+    yield Aspect(name, verdict, impact, missed, missed and NOTHING, [complaint], pair.own)
     yield from _differences(name, pair, "body_keys", lacking)
 
 
@@ -130,10 +125,10 @@ def _differences(name: str, pair: Pairing, column: str, known: set[str]) -> Iter
     )
     if absent:
         message = say("Absent from {aspect}: {names}.", aspect=name, names=listed(absent))
-        yield note(f"{name}_absent", listed(absent, 40), "∅", message)._replace(rows=pair.own)
+        yield note(f"{name}_absent", listed(absent, 40), NOTHING, message)._replace(rows=pair.own)
     if added:
         message = say("Added to {aspect}: {names}.", aspect=name, names=listed(added))
-        yield note(f"{name}_added", "∅", listed(added, 40), message)._replace(rows=pair.own)
+        yield note(f"{name}_added", NOTHING, listed(added, 40), message)._replace(rows=pair.own)
 
 
 def _framing(name: str, pair: Pairing, streamed: bool) -> Aspect:

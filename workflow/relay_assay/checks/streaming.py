@@ -20,7 +20,7 @@ from relay_assay.messages import say
 
 WORKLOAD = "stream"
 TRIALS = 3
-SHORTEST_TEXT = 40
+SHORTEST_TEXT, FEWEST_CHUNKS = 40, 5
 # An official stream that is quicker than this cannot be told from a burst.
 SLOWEST_BURST_MS = 80
 # A burst takes at most this share of the official flow, and of its own wait.
@@ -81,8 +81,11 @@ def _aspects(cell: Cell) -> Iterator[Aspect]:
     if pair.alone:
         testable = whole or len(bursts) < len(own) or all(flow.wait >= HELD_MS for flow in own)
     else:
-        in_pieces = bool(official) and min(flow.chunks for flow in official) >= 5
-        testable = usual >= SLOWEST_BURST_MS or (whole and in_pieces)
+        # One official burst shows that the API, or a stall on our side, can make them.
+        testable = bool(official) and all(
+            flow.spread >= max(SLOWEST_BURST_MS, limit) or (whole and flow.chunks >= FEWEST_CHUNKS)
+            for flow in official
+        )
 
     verdict: Verdict = "same"
     if not testable:

@@ -195,7 +195,9 @@ def _calls(cell: Cell, able: bool) -> Iterator[Aspect]:
             "arguments", invited, _faithful, altered, "breaks", level=RATE_LEVEL, expected=able
         )
     unframed = say("A call lacks its id, its index or its finish reason.")
-    yield compare("call_framing", invited, _framed, unframed, "breaks")
+    # Other vendors' own compatible endpoints are known to be lax here.
+    strict = cell.context.vendor in ("openai", "anthropic")
+    yield compare("call_framing", invited, _framed, unframed, "breaks", expected=strict)
     needless = say("A tool is called where none is needed.")
     idle = pairing(cell, *IDLE)
     yield compare("restraint", idle, _abstained, needless, level=RATE_LEVEL, expected=False)
