@@ -1,6 +1,8 @@
 # What all rules share: the studies, the spending cap, and the command that runs a step.
 
 import argparse
+import contextlib
+import fcntl
 import functools
 import os
 import secrets
@@ -32,13 +34,28 @@ def stop(message):
     os._exit(1)
 
 
+def unlock_after_crash():
+    """Snakemake's locks outlive a run that was killed. This one, held by every run, does not."""
+    alive = os.open(Path(".snakemake", "assay-alive"), os.O_RDWR | os.O_CREAT, 0o666)
+    with contextlib.suppress(OSError):
+        fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for lock in Path(".snakemake", "locks").glob("*.lock"):
+            lock.unlink()
+    with contextlib.suppress(OSError):
+        fcntl.flock(alive, fcntl.LOCK_SH)
+
+
+if workflow.is_main_process:
+    unlock_after_crash()
+
+
 @functools.cache
 def study(name):
     try:
         opened = studies.open_study(Path(), name)
         if workflow.is_main_process:
             studies.drop_stale_receipts(opened)
-    except AssayError as error:
+    except (AssayError, OSError) as error:
         stop(error)
     return opened
 

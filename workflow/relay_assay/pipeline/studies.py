@@ -116,7 +116,7 @@ def discard_outdated_simulation(study: Study) -> None:
                     f"{marker} calls this study simulated, but {journal.name} holds real replies."
                     f" Nothing was discarded. Delete {marker.name} to go on with them."
                 )
-        for folder in filter(Path.exists, folders):
+        for folder in filter(Path.exists, [*folders, study.results]):
             shutil.rmtree(folder)
         marker.unlink()
     marks = _marks(study)
@@ -130,15 +130,24 @@ def receipt_path(study: Study, round: str) -> Path:
 
 
 def drop_stale_receipts(study: Study) -> None:
-    """Check every seal. A receipt for anything but the sealed round as it is now is removed."""
-    outdated = is_outdated_simulation(study)
-    if outdated:
-        (study.results / "bank.csv").unlink(missing_ok=True)
-    for entry in study.rounds:
-        checksum = None if outdated else Journal(study.journals, entry.name).checksum()
-        receipt = receipt_path(study, entry.name)
-        if receipt.exists() and receipt.read_text().strip() != checksum:
-            receipt.unlink()
+    """Check every seal, and remove the results if they came from other rounds than these.
+
+    Removing a receipt would not do: Snakemake does not remake a missing intermediate file.
+    """
+    stale = is_outdated_simulation(study)
+    for entry in [] if stale else study.rounds:
+        journal, receipt = Journal(study.journals, entry.name), receipt_path(study, entry.name)
+        checksum = journal.checksum()
+        if not receipt.exists() or receipt.read_text().strip() == checksum:
+            continue
+        if not (checksum or journal.open_path.exists() or fingerprint(study)):
+            raise AssayError(
+                f"the sealed round {journal.sealed_path} is missing. Restore it from version"
+                f" control or a backup, or delete {study.results} to buy it again."
+            )
+        stale = True
+    if stale:
+        shutil.rmtree(study.results, ignore_errors=True)
 
 
 def candidates_of(study: Study) -> list[Candidate]:
