@@ -58,7 +58,7 @@ def report(runs):
             bound = upper_bound(counts["inconsistent"], len(results))
             dearest = max(result.get("spent_usd", 0) for result in results)
             line.append(f" wrong at most {bound:.1%} (95%); dearest ${dearest:.2f}")
-        print(*line)
+        print(*line, flush=True)
 
 
 def main():
@@ -84,7 +84,8 @@ def main():
                 runs[kind, basis].append(result)
                 if result["verdict"] != RIGHT[kind]:
                     print(kind, row.relay, row.model, basis, result["reason"], flush=True)
-    report(runs)
+            if row == rows[-1]:  # a long run shows its figures so far
+                report(runs)
 
 
 if __name__ == "__main__":

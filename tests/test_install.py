@@ -13,7 +13,7 @@ from relay_assay.cli import main
 
 ROOT = Path(__file__).parents[1]
 SOURCES = ["pyproject.toml", "README.md", "LICENSE", ".gitignore"]
-SOURCES += ["workflow", "paper", "config/lab", "data/candidates"]
+SOURCES += ["workflow", "paper", "profiles", "config/lab", "data/candidates"]
 
 
 def run(*words, cwd, env=None):
@@ -70,8 +70,8 @@ def test_from_a_git_url(tmp_path):
     planned = snakemake(study, env, "--dry-run", "results/mine/paper.pdf")
     assert f"{env['PYTHONPATH']}/relay_assay/home/paper/" in planned
     home = tmp_path / "site" / "relay_assay" / "home"
-    assert (home / "config/lab/lab.yaml").exists()
-    assert (home / "data/candidates/frontier.csv").exists()
+    for shipped in ("config/lab/lab.yaml", "data/candidates/frontier.csv", "profiles/slurm"):
+        assert (home / shipped).exists()
 
 
 def test_init_never_overwrites(tmp_path, capsys):

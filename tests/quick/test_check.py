@@ -17,10 +17,11 @@ CHEAP = ("--checks", "surplus", "permissions")
 
 
 def sent(folder):
-    """The ids of the requests that left, over all the folder's journals."""
+    """The ids of the requests that were served, over all the folder's journals."""
     paths = sorted(Path(folder).glob("data/check/*/*.jsonl*"))
     journals = [Journal(path.parent, path.name.split(".")[0]) for path in paths]
-    return [r["id"] for journal in journals for r in journal.records() if r["type"] == "sent"]
+    records = [record for journal in journals for record in journal.records()]
+    return [r["id"] for r in records if r["type"] == "received" and r["status"] == 200]
 
 
 def test_an_honest_relay_is_consistent_within_two_dollars(check, capsys):
@@ -56,11 +57,15 @@ def test_with_no_official_arm_the_other_checks_still_run(check):
     assert "which model answers was not tested" in result["reason"]
 
 
-def test_the_cap_cuts_it_short_and_a_rerun_buys_only_the_rest(check):
+def test_the_cap_cuts_it_short_and_a_rerun_buys_only_the_rest(check, monkeypatch):
     code, short = check("honest", *CHEAP, "--output", "out", cap=0.15)
     assert (code, set(short["status"].values())) == (2, {"inconclusive"})
-    assert short["spent_usd"] <= 0.15 and "max_usd" in short["missing"][0]
+    assert short["spent_usd"] <= 0.15 and "max_usd" in " ".join(short["missing"])
     assert 1 < short["requests"] < 9 and not Path("out/results").exists()
+
+    with monkeypatch.context() as patch:
+        patch.setenv("RELAY_KEY", "invalid-123456789")
+        assert check("honest", *CHEAP, "--output", "out")[0] == 3
 
     code, whole = check("honest", *CHEAP, "--output", "out")
     bought = sent("out")
@@ -70,6 +75,13 @@ def test_the_cap_cuts_it_short_and_a_rerun_buys_only_the_rest(check):
 
     code, other = check("padded", *CHEAP, "--output", "out")
     assert code == 3 and "other settings" in other["reason"]
+
+
+@pytest.mark.parametrize("cap", [0, 0.15])
+def test_a_cap_that_ends_before_the_round_still_gives_a_result(check, cap):
+    code, result = check("honest", "--checks", "dilution", cap=cap)
+    assert (code, result["status"]) == (2, {"dilution": "inconclusive"})
+    assert result["spent_usd"] <= cap and "max_usd" in " ".join(result["missing"])
 
 
 def test_a_folder_of_other_files_is_left_alone(check):
@@ -83,7 +95,7 @@ def test_a_wrong_key_is_an_error_before_the_pilot_and_can_be_mended(check, monke
     monkeypatch.setenv("RELAY_KEY", "invalid-123456789")
     code, result = check("honest", "--output", "out")
     assert (code, result["verdict"]) == (3, "error") and "key was refused" in result["reason"]
-    assert len(sent("out")) == 3
+    assert len(sent("out")) == 2
     monkeypatch.setenv("RELAY_KEY", "relay-secret-123456")
     assert check("honest", *CHEAP, "--output", "out")[0] == 0
 
@@ -204,7 +216,10 @@ def test_a_known_model_needs_no_official_address(order, monkeypatch):
         (["--input-price", "-1"], "--input-price:"),
         (["--balance", "cash"], "--balance:"),
         (["--checks", "vibes"], "'vibes' is no check"),
-        (["--substitute", "unsold", "--checks", "dilution"], "the pilot failed"),
+        (
+            ["--substitute", "unsold", "--checks", "dilution"],
+            "no such path or model",
+        ),
     ],
 )
 def test_a_mistake_is_named(check, more, cause):

@@ -44,22 +44,35 @@ def contact_plan(study: Study) -> tuple[Journal, State, Plan]:
     return journal, state, plan
 
 
-def _failures(study: Study, spend: Spend) -> dict[str, str]:
-    """By kind of failure, which arm met it and what was said. Empty if all arms answered."""
+def failures_in(journal: Journal) -> dict[str, str]:
+    """By kind of failure, an arm that stopped with nothing delivered in the last sitting, and why.
+
+    An arm that the cap stopped, or that waits for another, is not among them.
+    """
+    if not any(journal.plans()):
+        return {}
+    collected, found = read_journal(journal), {}
+    latest = max((row.sitting for row in collected.responses), default=0)
+    for arm in (arm for arm in collected.plan.arms if arm.key in collected.stopped):
+        rows = [r for r in collected.responses if (r.relay, r.sitting) == (arm.name, latest)]
+        reason = collected.stopped[arm.key]
+        if not any(row.delivered for row in rows):
+            kinds = {row.error_kind for row in rows if row.error_kind and row.error_kind in reason}
+            found |= dict.fromkeys(kinds, f"  {arm.label}: {reason}")
+    return found
+
+
+def _try(study: Study, spend: Spend) -> dict[str, str]:
     with locked(study.data):
         journal, state, plan = contact_plan(study)
         try:
             if not journal.checksum():
                 buy(study, journal, state, plan, spend)
         except Unfinished:
-            if not state.stopped:
-                raise  # the cap, or Ctrl-C
-    last = {row.relay: row for row in read_journal(journal).responses}
-    return {
-        kind: f"{arm.label}: {state.stopped[arm.key]}"
-        for arm in plan.arms
-        if arm.key in state.stopped and arm.name in last and (kind := last[arm.name].error_kind)
-    }
+            if failures := failures_in(journal):
+                return failures
+            raise  # the cap, or Ctrl-C
+    return {}
 
 
 def make_contact(order: Order, folder: Path, spend: Spend) -> Study:
@@ -67,11 +80,11 @@ def make_contact(order: Order, folder: Path, spend: Spend) -> Study:
     kinds, lines = set[str](), list[str]()
     for protocol in order.protocols:
         study = write_study(order.over(protocol), folder)
-        failures = _failures(study, spend)
+        failures = _try(study, spend)
         if not failures:
             return study
         kinds |= failures.keys()
-        lines += [f"  {line}" for line in failures.values()]
+        lines += failures.values()
         if not failures.keys() <= UNSPOKEN:
             break
     write_study(order, folder)

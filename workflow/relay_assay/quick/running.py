@@ -1,6 +1,5 @@
 """Taking an order through the pipeline: quote, contact, collect, judge."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +7,7 @@ from relay_assay.checks import speed
 from relay_assay.checks.data import RoundData
 from relay_assay.collect.journal import Journal, journals_in
 from relay_assay.collect.quote import Quote, quote_for
-from relay_assay.collect.responses import Collected, read_journal
-from relay_assay.collect.state import State
+from relay_assay.collect.responses import read_journal
 from relay_assay.errors import AssayError
 from relay_assay.messages import Message, say
 from relay_assay.pipeline import analysing
@@ -19,11 +17,15 @@ from relay_assay.pipeline.preparing import open_rounds
 from relay_assay.pipeline.quoting import quotes
 from relay_assay.pipeline.studies import open_study
 from relay_assay.present.results import Results, Row
-from relay_assay.quick.contact import contact_plan, make_contact
+from relay_assay.quick.contact import MISTAKES, contact_plan, failures_in, make_contact
 from relay_assay.quick.folder import begun_study, draft_study
 from relay_assay.quick.order import ROUND, STUDY, Order
 from relay_assay.quick.verdict import Basis, Outcome, Result
 from relay_assay.study.study import Study
+
+_STOPPED = say("Collection stopped: {reason}.", reason="")
+# The verdicts of an aspect that leave it open.
+_OPEN = {"untestable", "inconclusive"}
 
 
 def quote_order(order: Order, folder: Path | None = None) -> list[Quote]:
@@ -55,8 +57,7 @@ def run_order(order: Order, folder: Path, spend: Spend) -> Outcome:
         collect_round(study, study.round(ROUND), spend)
     except Unfinished as stopped:
         study, missing = open_study(folder, STUDY), [line.strip() for line in stopped.lines]
-        if _pilot_failed(study):
-            raise AssayError("\n".join(["the pilot failed.", *stopped.lines])) from None
+        _raise_mistake(study)
 
     target = study.config.targets[order.relay.target]
     basis: Basis = "official" if target.official else "nothing"
@@ -73,20 +74,22 @@ def run_order(order: Order, folder: Path, spend: Spend) -> Outcome:
         notes=order.notes,
     )
     journal = Journal(study.journals, ROUND)
-    return _judged(study, journal, outcome) if State.of(journal.records()).plan else outcome
+    return _judged(study, journal, outcome) if any(journal.plans()) else outcome
 
 
-def _pilot_failed(study: Study) -> bool:
-    """Only official models are piloted, so the relay is not to blame."""
-    journals = (j for j in journals_in(study.data / "pilot") if not j.checksum())
-    return any(State.of(journal.records()).stopped for journal in journals)
+def _raise_mistake(study: Study) -> None:
+    """First contact does not cover the substitutes, nor the keys of a check that is resumed."""
+    pilots = [(journal, MISTAKES) for journal in journals_in(study.data / "pilot")]
+    for journal, mistakes in [*pilots, (Journal(study.journals, ROUND), {"auth"})]:
+        failures = {} if journal.checksum() else failures_in(journal)
+        if lines := [line for kind, line in failures.items() if kind in mistakes]:
+            raise AssayError("\n".join(["the check could not go on.", *lines]))
 
 
 def _judged(study: Study, journal: Journal, outcome: Outcome) -> Outcome:
     if outcome.missing:
         # An open round gets no result files: the workflow would take them for final.
         data = RoundData(read_journal(journal), study.config.analysis)
-        _check_keys(data.collected, outcome.missing)
         judged = analysing.judge(data)
         results = Results(judged["findings"], judged["tables"])
     else:
@@ -110,23 +113,16 @@ def _judged(study: Study, journal: Journal, outcome: Outcome) -> Outcome:
     )
 
 
-def _check_keys(collected: Collected, missing: Sequence[str]) -> None:
-    """A resumed round has no first contact, so a wrong key shows only here."""
-    for arm in collected.plan.arms:
-        rows = [row for row in collected.responses if row.relay == arm.name]
-        latest = max((row.sitting for row in rows), default=0)
-        if {row.error_kind for row in rows if row.sitting == latest} == {"auth"}:
-            raise AssayError("\n  ".join(["the check could not go on.", *missing]))
-
-
 def _result(row: Row, results: Results, outcome: Outcome) -> Result:
-    # The screen says once what every finding says of the reference.
-    detail = [m for m in (Message(*message) for message in row["detail"]) if m not in outcome.notes]
+    # The screen says once how old the reference is, and why the collection stopped.
+    once = {note.template for note in outcome.notes} | {_STOPPED.template}
+    detail = [Message(*message) for message in row["detail"] if message[0] not in once]
     name, status = row["check"], row["status"]
     aspects = {aspect.get("verdict") for aspect in results.table(name)}
-    if outcome.missing and status == "pass":
-        status, detail = "inconclusive", [say("From only part of the replies:"), *detail]
-    elif status == "inconclusive" and "untestable" in aspects and "inconclusive" not in aspects:
+    if outcome.missing:
+        if status == "pass":
+            status, detail = "inconclusive", [say("From only part of the replies:"), *detail]
+    elif status == "inconclusive" and row["n"] and aspects & _OPEN == {"untestable"}:
         status = "skipped"  # the official API could not have passed it either
     elif name == "speed":
         detail = _pace(*results.table(name)) + detail
