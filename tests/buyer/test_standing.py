@@ -91,6 +91,13 @@ def test_an_outage_weighs_as_a_whole_round():
     assert standing({"requests": 1, "delivered": 0, "echo": "skipped"}, PASS).month.success == 0.5
 
 
+@pytest.mark.parametrize(("official", "success"), [(0, 1), (100, 0.5)])
+def test_a_round_in_which_nobody_answered_blames_no_relay(official, success):
+    tables = Tables().cell("a", 1).cell("a", delivered=0).cell("official", delivered=official)
+    tables.tables["arms"][-1]["role"] = "official"
+    assert tables.standings()["a"].month.success == success
+
+
 def test_requests_that_are_meant_to_fail_are_no_failures():
     tables = Tables().cell("a", delivered=90, protocol="pass")
     assert (tables.standings()["a"].month.success, tables.standings()["a"].decision) == (

@@ -24,6 +24,10 @@ class History:
         for time, round in sorted(starts):
             self.times.setdefault(round, time)
         self.newest = max(self.times.values(), default=datetime.min)
+        # Where even the official API gave no reply, it was the buyer's own network that was down.
+        asked = [row for row in tables.get("arms", []) if row["requests"]]
+        self.offline = {row["round"] for row in asked if row["role"] == "official"}
+        self.offline -= {row["round"] for row in asked if row["delivered"]}
 
     def rows(self, table: str, relay: str, days: int | None = None) -> list[Row]:
         """Oldest first. A window counts back from the newest round, and never from today."""

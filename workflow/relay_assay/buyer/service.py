@@ -4,7 +4,7 @@ from collections import Counter
 from statistics import fmean, median
 from typing import NamedTuple
 
-from relay_assay.buyer.history import History, cell_of
+from relay_assay.buyer.history import History, Row, cell_of
 
 TIMINGS = ("seconds_p50", "seconds_p95", "ttft_p50", "tokens_per_second")
 # These send requests that even the official API refuses, and only `speed` counts without them.
@@ -21,12 +21,14 @@ class Service(NamedTuple):
 
 
 def service(history: History, relay: str, days: int) -> Service:
-    speed = {cell_of(row): row for row in history.rows("speed", relay, days) if row["requests"]}
-    findings = history.rows("findings", relay, days)
-    provoked = {row["round"] for row in findings if row["check"] in PROVOKING}
+    def rows(table: str) -> list[Row]:
+        return [r for r in history.rows(table, relay, days) if r["round"] not in history.offline]
+
+    speed = {cell_of(row): row for row in rows("speed") if row["requests"]}
+    provoked = {row["round"] for row in rows("findings") if row["check"] in PROVOKING}
     counted = [
         speed.get(cell_of(arm), arm)
-        for arm in history.rows("arms", relay, days)
+        for arm in rows("arms")
         if cell_of(arm) in speed
         or (arm["requests"] and not (arm["delivered"] and arm["round"] in provoked))
     ]
@@ -36,7 +38,7 @@ def service(history: History, relay: str, days: int) -> Service:
         name: [row[name] for row in speed.values() if row[name] is not None] for name in TIMINGS
     }
     errors = Counter[str]()
-    for row in history.rows("speed_errors", relay, days):
+    for row in rows("speed_errors"):
         errors[row["kind"]] += row["n"]
     return Service(
         rounds=len({row["round"] for row in counted}),
