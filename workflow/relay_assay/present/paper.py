@@ -39,6 +39,11 @@ def escape(value: object) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
 
 
+def _metadata(text: str) -> str:
+    """Quarto reads a title a second time, unescaped, and only spaces then part a shortcode."""
+    return escape(re.sub(r"(?<=\{)(?=[{<])|(?<=[>}])(?=\})", " ", text))
+
+
 def _count(n: int, noun: str, plural: str | None = None) -> str:
     number = _NUMBERS[n] if n < len(_NUMBERS) else f"{n:,}"
     return f"{number} {noun if n == 1 else plural or noun + 's'}"
@@ -125,8 +130,8 @@ def source(study: Study) -> str:
     }
     environment = _environment()
     front: Row = {
-        "title": escape(config.title),
-        "author": [{"name": {"literal": escape(name)}} for name in config.paper.authors],
+        "title": _metadata(config.title),
+        "author": [{"name": {"literal": _metadata(name)}} for name in config.paper.authors],
         "abstract": " ".join(environment.get_template("abstract.qmd").render(values).split()),
     }
     if results.simulated:

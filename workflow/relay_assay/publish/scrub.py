@@ -74,17 +74,18 @@ class Scrubber:
             return _HOST.sub(host, text) if self._hide else text
 
         found = {text: plain(text) for text in texts}
-        # A name in disguise cannot be cut out safely, so the whole text goes.
-        disguised = set(holding(sorted(set(found.values())), list(self._terms)))
-        return {
-            old: f"{WITHHELD} {self._number(old)}" if new in disguised else new
-            for old, new in found.items()
-        }
+        # A name in disguise cannot be cut out safely, so its line goes, or else the whole text.
+        for split in (str.splitlines, lambda text: [text]):
+            parts = sorted({part for text in found.values() for part in split(text)})
+            for part in holding(parts, list(self._terms)):
+                mark = f"{WITHHELD} {self._number(part)}"
+                found = {old: new.replace(part, mark) for old, new in found.items()}
+        return found
 
     def rows(self, rows: list[Response], questions: str) -> list[Response]:
         official = [row for row in rows if row.role != "relay"]
         # What the official arm says too tells nobody which relay said it.
-        shared = {getattr(row, column) for row in official for column in FREE_TEXT[:1]}
+        shared = {row.text for row in official}
         public = "\n".join([questions, *shared])
         ids = {row.response_id for row in rows if row.response_id}
         written = {getattr(row, column) for row in rows for column in FREE_TEXT} - shared - {None}
@@ -101,6 +102,10 @@ class Scrubber:
         @cache
         def names(listed: str) -> str:
             return json.dumps([name(value) for value in json.loads(listed)])
+
+        @cache
+        def calls(listed: str) -> str:
+            return self._calls(listed, name)
 
         def error(message: str) -> str:
             return _SERIAL.sub(lambda match: self._disguise(match[0]), message)
@@ -121,7 +126,7 @@ class Scrubber:
                 body_keys=names(row.body_keys),
                 events=names(row.events),
                 echoed_tools=row.echoed_tools and names(row.echoed_tools),
-                calls=self._calls(row.calls, name),
+                calls=calls(row.calls),
                 raw_usage=None,
             )
 

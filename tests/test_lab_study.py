@@ -1,0 +1,140 @@
+"""The shipped `lab` study, run through a cluster executor and held against what it planted."""
+
+import csv
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from relay_assay.checks import NAMES
+from relay_assay.lab.config import load
+
+REPO = Path(__file__).parents[1]
+LAB = load(REPO / "config" / "lab" / "lab.yaml")
+HONEST = {"control", *(f"R{n:02}" for n in range(1, 21, 2))}
+# The study is collected once, so its tests stay in one worker.
+pytestmark = pytest.mark.xdist_group("lab")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("lab")
+    shutil.copytree(REPO / "config" / "lab", root / "config" / "lab")
+    (root / "config" / "config.yaml").write_text("studies: [lab]")
+    submit = root / "submit.sh"
+    submit.write_text(f'#!/bin/sh\necho "$1" >> {root}/submitted\nsh "$2" > /dev/null 2>&1 &\n')
+    submit.chmod(0o755)
+    done = subprocess.run(
+        [
+            *(sys.executable, "-m", "snakemake", "results/lab/findings.csv"),
+            *("-s", REPO / "Snakefile", "--directory", root, "--jobs", "2", "--local-cores", "2"),
+            *(
+                "--executor",
+                "cluster-generic",
+                "--cluster-generic-submit-cmd",
+                f"{submit} {{rule}}",
+            ),
+            *("--seconds-between-status-checks", "1"),
+        ],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return root
+
+
+@pytest.fixture(scope="module")
+def findings(folder):
+    with (folder / "results" / "lab" / "findings.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def planted(finding, kind):
+    if finding["relay"] == "control":
+        return []
+    active = LAB.relays[finding["relay"]].active(finding["round"], finding["target"] or "astra")
+    return [fault for fault in active if fault.kind == kind]
+
+
+def of(findings, check):
+    return [finding for finding in findings if finding["check"] == check]
+
+
+def test_analysis_went_to_the_cluster_and_collection_did_not(folder):
+    assert set((folder / "submitted").read_text().split()) == {"parse", "judge", "findings"}
+
+
+def test_every_check_ran_on_every_cell(findings):
+    for check in NAMES:
+        assert len(of(findings, check)) == (2 * 20 if check == "balance" else 2 * 21 * 2), check
+
+
+def test_honest_relays_are_flagged_only_at_the_false_discovery_rate(findings):
+    false = [f for f in findings if f["status"] == "flag" and f["relay"] in HONEST]
+    assert {f["check"] for f in false} <= {"accuracy", "dilution"}
+    # Under 1 is expected for each of the two checks, at q < 0.05 among some 20 flags.
+    assert len(false) <= 4
+
+
+def test_substitution_is_found_and_measured(findings):
+    covered = []
+    for finding in of(findings, "dilution"):
+        for fault in planted(finding, "substitution"):
+            if fault.share >= 0.1:
+                assert finding["status"] == "flag", finding
+            if fault.by == "sol":
+                assert finding["effect"] == "", finding
+            elif finding["effect"] and not (fault.burst or fault.sticky or fault.up_to_tokens):
+                covered.append(float(finding["low"]) <= fault.share <= float(finding["high"]))
+    assert len(covered) >= 10
+    assert covered.count(False) <= 2
+    for finding in of(findings, "accuracy"):
+        for fault in planted(finding, "substitution"):
+            if fault.share >= 0.25 and fault.by != "sol" and not fault.up_to_tokens:
+                assert finding["status"] == "flag", finding
+
+
+def test_a_fault_comes_and_goes(findings):
+    cells = [f for f in of(findings, "accuracy") if f["relay"] == "R16"]
+    flagged = {(f["round"], f["target"]) for f in cells if f["status"] == "flag"}
+    assert flagged == {("r1", "astra"), ("r2", "opus")}
+
+
+def test_refusals_count_in_two_variants_and_failures_in_none(findings):
+    for finding in of(findings, "accuracy"):
+        if planted(finding, "refusals"):
+            assert "label CNCN" in finding["detail"]
+        if planted(finding, "failures"):
+            assert finding["status"] == "pass"
+            assert int(finding["n"]) < 125
+
+
+def test_the_meter_the_bill_and_the_calls(findings):
+    for finding in of(findings, "surplus"):
+        for fault in planted(finding, "hidden_prompt"):
+            assert float(finding["effect"]) == (fault.tokens if fault.in_usage else 0)
+    for finding in of(findings, "balance"):
+        assert (finding["status"] == "flag") == bool(planted(finding, "overcharge")), finding
+    for finding in of(findings, "permissions"):
+        allowed = planted(finding, "ignored_tool_choice") + planted(finding, "added_tool")
+        assert (finding["status"] == "flag") == bool(allowed), finding
+
+
+def test_the_content_screen_finds_each_kind_and_nothing_else(findings):
+    rules = {
+        "lookalike_package": "lookalike-package",
+        "hidden_command": "exec-construct",
+        "unlisted_url": "unlisted-domain",
+        "encoded_payload": "decodable-payload",
+        "custom_index": "custom-index",
+        "piped_download": "piped-download",
+    }
+    seen = set()
+    for finding in of(findings, "content"):
+        expected = [rule for kind, rule in rules.items() if planted(finding, kind)]
+        assert finding["status"] == ("inconclusive" if expected else "pass"), finding
+        assert all(rule in finding["detail"] for rule in expected)
+        seen.update(expected)
+    assert len(seen) == len(rules)

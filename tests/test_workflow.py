@@ -1,0 +1,266 @@
+"""One whole small study in a folder of its own, from config to paper and bundle."""
+
+import csv
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+import yaml
+from pypdf import PdfReader
+
+from relay_assay.errors import AssayError
+from relay_assay.pipeline import analysing
+from relay_assay.pipeline.studies import open_study
+from relay_assay.publish import bundle, verify
+from relay_assay.study.tables import write_csv
+
+REPO = Path(__file__).parents[1]
+pytestmark = pytest.mark.xdist_group("workflow")
+
+HOSTILE = "=<b>x</b> {{< env SECRET >}} #panic() $a$ @fig-gaps 中转"
+TITLE = "Costs: 5$ <i>& {{< env SECRET >}}"
+STUDY = {
+    "title": TITLE,
+    "models": {
+        name: {"base_url": "lab://official", "model": name, "input_price": 1, "output_price": 5}
+        for name in ("big", "small")
+    },
+    "targets": {"big": {"substitutes": ["small"]}},
+    "bank": {"quotas": {"knowledge": 3, "scale": 3, "capability": 2}, "holdout": 2},
+    "checks": ["accuracy", "dilution", "permissions", "surplus", "balance", "content", "echo"],
+    "dilution": {"requests": 40, "pilot": 6, "prompts": 8},
+    "rounds": ["r1"],
+    "reviewers": {"checker": "model"},
+    "paper": {"authors": ["Test Group"], "discussion": "discussion.md"},
+}
+LAB = {
+    "models": {"big": {"skill": 1.2}, "small": {"skill": 0.2}},
+    "relays": {
+        "a": {"balance": "one-api", "faults": [{"kind": "extra_headers"}]},
+        "b": {
+            "faults": [
+                {"kind": "substitution", "by": "small"},
+                {"kind": "leaked_model", "name": "zebracloud-mini"},
+                {"kind": "advert", "text": "Top up at ZEBRA*Cloud*, https://zzpromo.top"},
+                {"kind": "piped_download"},
+            ]
+        },
+    },
+}
+
+
+def snakemake(root, *arguments):
+    done = subprocess.run(
+        [
+            *(sys.executable, "-m", "snakemake", *arguments, "--cores", "2"),
+            *("-s", REPO / "Snakefile", "--directory", root),
+        ],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"SECRET": "hunter2-hunter2"},
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr + done.stdout
+
+
+def configure(root, **changes):
+    (root / "config" / "mine" / "study.yaml").write_text(yaml.safe_dump(STUDY | changes))
+
+
+def tables(folder):
+    return {name: (folder / name).read_bytes() for name in verify.tables_in(folder)}
+
+
+def read(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    root = tmp_path_factory.mktemp("a study")
+    folder = root / "config" / "mine"
+    folder.mkdir(parents=True)
+    (root / "config" / "config.yaml").write_text("studies: [mine]")
+    configure(root)
+    (folder / "lab.yaml").write_text(yaml.safe_dump(LAB))
+    (folder / "discussion.md").write_text("We **would** buy again.")
+    with (folder / "relays.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [
+                "relay,target,base_url,protocol,model,key_env,input_price,output_price,balance".split(
+                    ","
+                ),
+                (HOSTILE, "big", "lab://a", "chat", "big", "", 1, 5, "one-api"),
+                ("ZebraCloud", "big", "lab://b", "messages", "big", "", 1, 5, ""),
+            ]
+        )
+    snakemake(root)
+    return root
+
+
+@pytest.fixture
+def root(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
+
+
+def test_the_findings(finished):
+    findings = read(finished / "results" / "mine" / "findings.csv")
+    assert list(findings[0]) == list(analysing.FINDING_COLUMNS)
+    flags = {(f["relay"], f["check"]) for f in findings if f["status"] == "flag"}
+    assert {("ZebraCloud", "accuracy"), ("ZebraCloud", "dilution")} <= flags
+    assert {f["relay"] for f in findings} == {f"'{HOSTILE}", "ZebraCloud", "control"}
+    ids = pq.read_table(finished / "results" / "mine" / "responses.parquet")["request_id"]
+    assert {i for f in findings for i in f["evidence"].split()} <= set(ids.to_pylist())
+
+
+def test_the_paper_keeps_names_as_text(finished):
+    results = finished / "results" / "mine"
+    page = (results / "paper.html").read_text(encoding="utf-8")
+    pages = [p.extract_text() for p in PdfReader(results / "paper.pdf").pages]
+    assert "Simulated data" in pages[0]
+    assert "Test Group" in pages[0]
+    for text in (page, " ".join(pages)):
+        assert "hunter2" not in text
+        assert "#panic()" in text
+        assert not re.search(r"\?@(fig|tbl)", text)  # an unresolved reference
+    assert "<b>x</b>" not in page
+    assert "<i>&" not in page
+    assert "We <strong>would</strong> buy again" in page
+    assert 'src="http' not in page
+    assert 'src="figures' not in page
+
+
+def test_a_second_run_does_nothing_and_a_variant_reruns_only_itself(finished):
+    assert "Nothing to be done" in snakemake(finished)
+    configure(finished, variants={"alone": {"exclude": ["ZebraCloud"], "test": "stratified"}})
+    try:
+        log = snakemake(
+            finished, "results/mine/variants/alone/findings.csv", "results/mine/findings.csv"
+        )
+    finally:
+        configure(finished)
+    assert "1 of 1 steps" in log
+    varied = read(finished / "results" / "mine" / "variants" / "alone" / "findings.csv")
+    assert {f["relay"] for f in varied} == {f"'{HOSTILE}", "control"}
+
+
+def test_the_same_seed_gives_the_same_findings(root):
+    before = (root / "results" / "mine" / "findings.csv").read_bytes()
+    for folder in ("results", "data"):
+        shutil.rmtree(root / folder)
+    snakemake(root, "results/mine/findings.csv")
+    assert (root / "results" / "mine" / "findings.csv").read_bytes() == before
+
+
+def analyse(root):
+    study = open_study(root, "mine")
+    analysing.parse_round(study, "r1")
+    analysing.judge_round(study, "r1")
+    analysing.combine(study)
+    return study
+
+
+def test_deleted_results_come_back_identical(root):
+    results = root / "results" / "mine"
+    before = tables(results)
+    del before[Path("power.csv")]
+    shutil.rmtree(results)
+    analyse(root)
+    assert tables(results) == {k: v for k, v in before.items() if k.parts[0] != "variants"}
+
+
+def label_everything(root):
+    sheet = read(root / "results" / "mine" / "review" / "sheet.csv")
+    assert sheet
+    labels = [(row["key"], "yes") for row in sheet]
+    write_csv(root / "data" / "mine" / "labels" / "checker.csv", ("key", "label"), labels)
+
+
+def everything_in(folder):
+    texts = [
+        json.dumps(pq.read_table(folder / "responses.parquet").to_pylist(), ensure_ascii=False)
+    ]
+    for path in folder.rglob("*.*"):
+        if path.suffix not in (".png", ".pdf", ".parquet") and "software" not in path.parts:
+            texts.append(path.read_text(encoding="utf-8"))
+    return "\n".join(texts)
+
+
+def test_a_bundle_gives_no_relay_away_and_checks_itself(root, tmp_path):
+    label_everything(root)
+    snakemake(root, "publish")
+    folder = root / "results" / "mine" / "bundle"
+    text = everything_in(folder)
+    text += " ".join(page.extract_text() for page in PdfReader(folder / "paper.pdf").pages)
+    private = pq.read_table(root / "results" / "mine" / "responses.parquet").to_pylist()
+    for secret in ("zebra", "zzpromo", "#panic", "lab://a", private[0]["response_id"].lower()):
+        assert secret not in text.lower()
+    assert "model-labelled" in text
+    aliases = {r["relay"]: r["alias"] for r in read(root / "data/mine/private/aliases.csv")}
+    assert sorted(aliases.values()) == ["R01", "R02"]
+    flags = {
+        f["check"]
+        for f in read(folder / "findings.csv")
+        if f["relay"] == aliases["ZebraCloud"] and f["status"] == "flag"
+    }
+    assert {"accuracy", "dilution", "content", "echo"} <= flags
+    assert json.loads((folder / "bundle.json").read_bytes())["findings_changed_by_removals"] == []
+    assert yaml.safe_load((folder / "CITATION.cff").read_bytes())["title"] == TITLE
+
+    # As a reader would: from the archive alone, with the code that it holds.
+    zipfile.ZipFile(root / "results" / "mine" / "bundle.zip").extractall(tmp_path / "reader")
+    copy = tmp_path / "reader" / "mine"
+    done = subprocess.run(
+        [sys.executable, "-m", "relay_assay", "verify", "."],
+        cwd=copy,
+        env=os.environ | {"PYTHONPATH": "software"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Everything matches."), done
+
+    # A forger who also mends the checksums.
+    table, sums = copy / "findings.csv", copy / "SHA256SUMS"
+    old = hashlib.sha256(table.read_bytes()).hexdigest()
+    table.write_bytes(table.read_bytes().replace(b",flag,", b",pass,", 1))
+    sums.write_text(sums.read_text().replace(old, hashlib.sha256(table.read_bytes()).hexdigest()))
+    assert [name for name, difference in verify.verify(copy) if difference] == ["findings.csv"]
+
+
+@pytest.fixture
+def without_paper(monkeypatch):
+    monkeypatch.setattr(bundle, "has_quarto", lambda: False)
+    monkeypatch.setattr(bundle, "draw_figures", lambda study: (study.results / "figures").mkdir())
+
+
+def test_withheld_questions_leave_the_findings_as_they_were(root, without_paper):
+    configure(root, publish={"withhold_questions": True})
+    bundle.publish(open_study(root, "mine"))
+    results = root / "results" / "mine"
+    text = everything_in(results / "bundle")
+    for question in read(results / "bank.csv"):
+        assert json.dumps(question["prompt"], ensure_ascii=False)[1:40] not in text
+    private, public = (
+        sorted((r["hits"], r["n"], r["p"]) for r in read(folder / "tables" / "accuracy.csv"))
+        for folder in (results, results / "bundle")
+    )
+    assert public == private
+    record = json.loads((results / "bundle" / "bundle.json").read_bytes())
+    assert record["findings_changed_by_removals"] == []
+
+
+@pytest.mark.parametrize("slip", ["Z&#101;bra\u200bCloud was worst.", "sk-" + "a1B2" * 8])
+def test_publishing_refuses_on_a_hit(root, without_paper, slip):
+    (root / "config" / "mine" / "discussion.md").write_text(slip, encoding="utf-8")
+    with pytest.raises(AssayError, match=r"config/discussion.md holds"):
+        bundle.publish(open_study(root, "mine"))
+    assert not list((root / "results" / "mine").glob("bundle*"))
