@@ -29,6 +29,9 @@ from relay_assay.wire.types import Tool, ToolTurn
 WORKLOAD = "tools"
 # Rates from many trials can reach any level, and four are tested, so it is stricter than LEVEL.
 RATE_LEVEL = 0.003
+# Most of the allowance goes to the one test that needs the power. Against a model that calls 92% of
+# the time, this finds a loss of 60% of the calls in 96% of runs, and flags at most 0.3% by chance.
+TRIGGER_LEVEL = 0.01
 _TYPES = {"string": str, "integer": int}
 
 
@@ -162,7 +165,7 @@ def _aspects(cell: Cell) -> Iterator[Aspect]:
     if not calls:
         missed = say("No tool is ever called, as if the tools were removed.")
     trigger = compare(
-        "trigger", invited, _called, missed, "breaks", level=RATE_LEVEL, expected=able
+        "trigger", invited, _called, missed, "breaks", level=TRIGGER_LEVEL, expected=able
     )
     yield trigger
     if calls:
