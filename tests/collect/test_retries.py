@@ -1,11 +1,12 @@
 """What is sent again, how fast, and what stops an endpoint."""
 
 import itertools
+import time
 from collections import Counter
 
 import pytest
 
-from helpers.relay import Reply, after_preflight, answer, document, error, events, slowly
+from helpers.relay import Reply, after_preflight, answer, document, error, events
 from helpers.studies import KEYS, REQUESTS
 from relay_assay.checks import surplus
 from relay_assay.collect.plan import Probe
@@ -76,7 +77,16 @@ def test_a_wait_too_long_to_sit_out_stops_the_endpoint(study, server, capsys):
 
 
 def test_concurrency_is_limited_and_the_control_shares_the_official_limit(study, server):
-    server.script["a"] = server.script["official"] = slowly(0.06)
+    limits = {"a": 2, "official": 3}
+
+    def when_full(call):
+        """Waits for the limit to be reached, and then gives a further request time to come."""
+        while server.peak[call.name] < limits[call.name] and time.monotonic() < call.at + 5:
+            time.sleep(0.005)
+        time.sleep(0.03)
+        return answer()
+
+    server.script = dict.fromkeys(limits, after_preflight(when_full))
     study.relays["a"]["concurrency"] = 2
     study.config["models"]["big"]["concurrency"] = 3
     study.config["control"] = True
@@ -87,10 +97,11 @@ def test_concurrency_is_limited_and_the_control_shares_the_official_limit(study,
 def test_the_rate_is_limited_and_the_control_shares_the_official_limit(study, server):
     study.config["models"]["big"]["rpm"] = 1500
     study.config["control"] = True
+    started = time.monotonic()
     assert study.collect() == 0
     times = [call.at for call in server.calls if call.name == "official"]
-    # 17 gaps of 40 ms, less what the first request may have been delayed.
-    assert len(times) == 18 and times[-1] - times[0] > 0.5
+    assert len(times) == 18
+    assert all(at - started >= number * 0.04 for number, at in enumerate(times))
 
 
 @pytest.mark.parametrize(

@@ -113,3 +113,9 @@ def test_no_way_of_splitting_the_bytes_changes_the_result(body, outcome, cuts):
     whole = read([body], 0.0008)
     assert read([body[a:b] for a, b in itertools.pairwise(edges)], 0.0008) == whole
     assert whole[1].outcome == outcome
+
+
+def test_connections_are_used_again(study, server):
+    study.relays["a"]["concurrency"] = 1
+    assert study.collect() == 0
+    assert len({call.port for call in server.calls if call.name == "a"}) <= 2

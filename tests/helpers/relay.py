@@ -34,6 +34,8 @@ class Call:
     # Which of this endpoint's POSTs (or GETs) it is, from 1. The preflight is the first POST.
     number: int
     at: float
+    # The client's, which tells its connections apart.
+    port: int
     reply: Reply | None = None
 
     @property
@@ -89,7 +91,8 @@ class _Handler(BaseHTTPRequestHandler):
         if len(content := self.rfile.read(length)) < length:
             return  # the sender was killed
         headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = self.server.play(self.path, headers, json.loads(content) if content else None)
+        body = json.loads(content) if content else None
+        reply = self.server.play(self.path, headers, body, self.client_address[1])
         if reply.body is None:
             self.close_connection = True
             return
@@ -137,11 +140,12 @@ class Server(ThreadingHTTPServer):
         """The POSTs after the preflight."""
         return [c for c in self.calls if name in (None, c.name) and not c.preflight]
 
-    def play(self, path, headers, body):
+    def play(self, path, headers, body, port):
         name, post = path.split("/")[1], body is not None
         with self._lock:
             self._numbers[name, post] += 1
-            call = Call(name, path, headers, body, self._numbers[name, post], time.monotonic())
+            number = self._numbers[name, post]
+            call = Call(name, path, headers, body, number, time.monotonic(), port)
             (self.calls if post else self.reads).append(call)
             self.flying[name] += 1
             self.peak[name] = max(self.peak[name], self.flying[name])
