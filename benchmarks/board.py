@@ -65,6 +65,8 @@ def measure(root: Path, rounds: int, checks: list[str] | None) -> None:
     timed("judge one round from its journal", *make, f"results/lab/rounds/{name}/judged.json")
     for number in range(1, rounds):
         copy_round(study, name, 6 * number)
+    # Snakemake remembers that the real round came first, and would judge it again.
+    shutil.rmtree(root / ".snakemake")
     timed(f"findings and board of {rounds} judged rounds", *make, BOARD)
     print(f"{'the page':42} {(root / BOARD).stat().st_size / 1e6:6.2f} MB")
     (root / BOARD).unlink()
