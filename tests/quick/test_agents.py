@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from relay_assay.errors import AssayError
 from relay_assay.pipeline.studies import open_study
 from relay_assay.quick.desk import Desk
-from relay_assay.scaffold import project_files, write_files
+from relay_assay.scaffold import project_files, write_example, write_files
 
 SKILL = Path(__file__).parents[2] / "skills" / "relay-assay"
 
@@ -76,6 +76,16 @@ def test_without_a_cap_an_agent_spends_nothing(project):
     with pytest.raises(AssayError, match="nothing was sent"):
         Desk(open_study(project, "mine"), None).check("honest", None, ["surplus"])
     assert not (project / "checks").exists()
+
+
+def test_the_example_study_is_free_and_is_read_only_once(tmp_path):
+    write_example(tmp_path)
+    desk = Desk(open_study(tmp_path, "mine"), None)
+    for path in (tmp_path / "config" / "mine").iterdir():
+        path.write_text("edited since the server started")
+    quote = desk.quote("padded", None, None)
+    assert (quote["affordable"], quote["paid_requests"]) == (True, 0)
+    assert "balance" in quote["checks"]
 
 
 def test_findings_gives_the_relays_last_round(project):

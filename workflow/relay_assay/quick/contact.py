@@ -51,7 +51,7 @@ def failures_in(journal: Journal) -> dict[str, str]:
     """
     if not any(journal.plans()):
         return {}
-    collected, found = read_journal(journal), {}
+    collected, found = read_journal(journal), dict[str, str]()
     latest = max((row.sitting for row in collected.responses), default=0)
     for arm in (arm for arm in collected.plan.arms if arm.key in collected.stopped):
         rows = [r for r in collected.responses if (r.relay, r.sitting) == (arm.name, latest)]

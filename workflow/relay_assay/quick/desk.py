@@ -52,6 +52,7 @@ class Desk:
     def __init__(self, study: Study, max_usd: float | None) -> None:
         self.study, self.cap, self.spent = study, max_usd, 0.0
         self.folder = study.root / "checks"
+        self._lab = {path.name: path.read_bytes() for path in study.config_dir.glob("lab.yaml")}
         # Checks take turns, so each is given all that is left, and no more.
         self._turn = threading.Lock()
 
@@ -73,7 +74,7 @@ class Desk:
         rows = [row for row in sold if target in (None, row.target)]
         if len(rows) != 1:
             raise AssayError(f"give target: one of {', '.join(row.target for row in sold)}")
-        return order_from_study(self.study, rows[0], checks)
+        return order_from_study(self.study, rows[0], checks, self._lab)
 
     def quote(self, relay: str, target: str | None, checks: Sequence[str] | None) -> Json:
         order = self._order(relay, target, checks)

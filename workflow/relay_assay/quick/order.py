@@ -59,7 +59,7 @@ class Order:
     def files(self) -> Files:
         settings = self.config.model_dump(mode="json", exclude_defaults=True)
         text = HEADER + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
-        row, table = self.relay.model_dump(exclude_defaults=True), io.StringIO()
+        row, table = self.relay.model_dump(), io.StringIO()
         csv.writer(table, lineterminator="\n").writerows([row, row.values()])
         own = {"study.yaml": text.encode(), "relays.csv": table.getvalue().encode()}
         return project_files(STUDY, {**own, **self.attached})
@@ -88,12 +88,10 @@ def quick_config(
     return StudyConfig.model_validate(fixed | dict(settings) | SIZES)
 
 
-def order_from_study(study: Study, relay: Relay, asked: Sequence[str] | None) -> Order:
+def order_from_study(study: Study, relay: Relay, asked: Sequence[str] | None, lab: Files) -> Order:
     """A quick check of one row of a study, with that study's endpoints, keys and limits."""
     config, target = study.config, study.config.targets[relay.target]
-    attached, reference = {}, read_reference(study, relay.target)
-    if (lab := study.config_dir / "lab.yaml").exists():
-        attached["lab.yaml"] = lab.read_bytes()
+    attached, reference = dict(lab), read_reference(study, relay.target)
     if target.reference:
         attached[REFERENCE] = (study.root / target.reference).read_bytes()
         target = target.model_copy(update={"reference": f"config/{STUDY}/{REFERENCE}"})
