@@ -167,7 +167,7 @@ class StudyConfig(Section):
         Annotated[Round, BeforeValidator(lambda v: v if isinstance(v, dict) else {"name": v})]
     ]
     dilution: DilutionConfig = DilutionConfig()
-    context_tokens: Annotated[int, Field(ge=2000, le=2_000_000)] = 32_000
+    context_tokens: Annotated[int, Field(ge=1000, le=2_000_000)] = 32_000
     currencies: dict[str, Positive] = {}
     limits: Limits = Limits()
     analysis: Analysis = Analysis()
