@@ -193,7 +193,7 @@ def test_a_timestamped_round_seals_a_dead_relay_and_what_a_crash_left(study, ser
     study.config["rounds"] = []
     server.script["b"] = lambda call: error(401)
     journal.Writer(study.journal("20200101T000000Z")).close()
-    assert study.assay("round", "--max-usd", 1) == 0
+    assert study.assay("round", "--max-usd", 1) == 2
     (entry,) = study.open().rounds
     assert study.journal(entry.name).checksum() and len(server.received()) == 2 * REQUESTS
     study.journal(entry.name).sealed_path.unlink()

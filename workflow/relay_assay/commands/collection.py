@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from relay_assay.study.config import Round
     from relay_assay.study.study import Study
 
+# The exit code of a round that was sealed with requests missing.
+INCOMPLETE = 2
+
 
 def register(commands: Commands) -> None:
     parser = study_command(commands, "quote", quote, "Show what a study has yet to buy.")
@@ -101,7 +104,7 @@ def seal(args: argparse.Namespace) -> None:
     print(f"{args.round}: sealed")
 
 
-def add_round(args: argparse.Namespace) -> None:
+def add_round(args: argparse.Namespace) -> int:
     from relay_assay.pipeline.buying import Spend
     from relay_assay.pipeline.collecting import collect_and_seal
     from relay_assay.study.config import Round
@@ -109,9 +112,9 @@ def add_round(args: argparse.Namespace) -> None:
 
     study, entry = study_of(args), Round(name=datetime.now(UTC).strftime(TIMESTAMP))
     with quoting(study, "--max-usd DOLLARS", [entry]):
-        for line in collect_and_seal(study, entry, Spend(args.max_usd)):
-            print(line)
-    print(f"{entry.name}: sealed")
+        missing = collect_and_seal(study, entry, Spend(args.max_usd))
+    print(*missing, f"{entry.name}: sealed", sep="\n")
+    return INCOMPLETE if missing else 0
 
 
 def reference(args: argparse.Namespace) -> None:
