@@ -1,4 +1,4 @@
-#set text(font: ("Libertinus Serif", "Noto Sans CJK SC"))
+#set text(font: ("Libertinus Serif", "Noto Sans Mono CJK SC"))
 #show table: set text(size: 8.5pt, hyphenate: false)
 #show table: set par(justify: false)
 #set table(inset: (x: 5pt, y: 3pt), stroke: (_, y) => if y == 0 { (top: 0.7pt) })

@@ -1,6 +1,5 @@
 """The look of the figures, and the two layouts that most of them share."""
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,12 +32,10 @@ STATUS = {
 
 def set_style() -> None:
     families = ["DejaVu Sans"]
-    chinese = Path(os.environ.get("CONDA_PREFIX", ""), "fonts", "NotoSansCJKsc-VF.ttf")
+    chinese = Path(os.environ.get("CONDA_PREFIX", ""), "fonts", "NotoSansMonoCJKsc-VF.ttf")
     if chinese.exists():
         font_manager.fontManager.addfont(chinese)
-        families.append("Noto Sans CJK SC")
-        # It is a variable font, of which matplotlib sees one weight and says so for every label.
-        logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+        families.append("Noto Sans Mono CJK SC")
     mpl.rcParams.update(
         {
             "font.family": families,

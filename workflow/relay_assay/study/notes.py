@@ -43,8 +43,7 @@ def read_notes(path: Path, relays: Collection[str]) -> list[Note]:
 
 def _day(row: Row) -> date:
     cell = row.cells["date"]
-    # In other columns a spreadsheet's date is damage, and the complaint quotes it.
-    text = cell.cause if isinstance(cell, Damaged) else row.text("date")
+    text = cell.date if isinstance(cell, Damaged) and cell.date else row.text("date")
     # Only with the year first is there one way to read it.
     found = re.search(r"(?<!\d)(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)", text)
     try:

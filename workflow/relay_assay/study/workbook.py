@@ -22,6 +22,8 @@ class Damaged:
     cause: str
     # Its value, where that is still good as a number.
     number: float | None = None
+    # The same for a date, with the year first.
+    date: str | None = None
 
 
 type Cell = str | Damaged
@@ -79,7 +81,8 @@ def _cell(cell: Any, source: Any) -> Cell:
     if cell.data_type == "e":
         return Damaged(f"holds the spreadsheet error {value}. {_RETYPE}")
     if cell.is_date:
-        return Damaged(f"was turned into a date or time ({value}) by the spreadsheet. {_RETYPE}")
+        cause = f"was turned into a date or time ({value}) by the spreadsheet. {_RETYPE}"
+        return Damaged(cause, date=str(value))
     if isinstance(value, bool | str):
         return str(value).replace("_x000D_", "").strip()
     return _number(value, cell.number_format)
