@@ -112,6 +112,10 @@ def test_failed_calls_are_never_clean(check):
     assert code == 2 and result["failed"] > 6
 
 
+def test_many_refusals_are_mentioned(check):
+    assert "refused 100%" in check("prudish", *CHEAP, official=False)[1]["notes"][-1]
+
+
 @contextmanager
 def messages_only(lab):
     """The honest relay behind a door that knows one path."""

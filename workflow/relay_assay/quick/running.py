@@ -17,10 +17,11 @@ from relay_assay.pipeline.preparing import open_rounds
 from relay_assay.pipeline.quoting import quotes
 from relay_assay.pipeline.studies import open_study
 from relay_assay.present.results import Results, Row
+from relay_assay.questions.scoring import is_refusal
 from relay_assay.quick.contact import MISTAKES, contact_plan, failures_in, make_contact
 from relay_assay.quick.folder import begun_study, draft_study
 from relay_assay.quick.order import ROUND, STUDY, Order
-from relay_assay.quick.verdict import Basis, Outcome, Result
+from relay_assay.quick.verdict import MOST_FAILED, Basis, Outcome, Result
 from relay_assay.study.study import Study
 
 _STOPPED = say("Collection stopped: {reason}.", reason="")
@@ -107,6 +108,7 @@ def _judged(study: Study, journal: Journal, outcome: Outcome) -> Outcome:
     return replace(
         outcome,
         results=[found[name] for name in study.config.checks],
+        notes=[*outcome.notes, *_refusals(data)],
         requests=traffic["requests"],
         failed=traffic["requests"] - traffic["delivered"],
         simulated=results.simulated,
@@ -128,6 +130,18 @@ def _result(row: Row, results: Results, outcome: Outcome) -> Result:
         detail = _pace(*results.table(name)) + detail
     figures = {key: row[key] for key in ("effect", "low", "high", "n", "evidence")}
     return Result(name, status, detail, **figures)
+
+
+def _refusals(data: RoundData) -> list[Message]:
+    """Only `accuracy` holds a refusal against a relay, but a buyer should hear of many."""
+    (cell,) = data.cells()
+    own, official = (
+        sum(row.outcome == "refusal" or is_refusal(row.text) for row in rows) / max(len(rows), 1)
+        for rows in (cell.rows, cell.official)
+    )
+    if own - official <= MOST_FAILED:
+        return []
+    return [say("The relay refused {share:.0%} of the requests, all harmless.", share=own)]
 
 
 def _pace(row: Row) -> list[Message]:

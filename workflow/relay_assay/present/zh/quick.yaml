@@ -39,3 +39,4 @@
 "Spend up to ${cap:.2f}? [y/N] ": "最多花费 ${cap:.2f}，是否继续？[y/N] "
 "Nothing was sent. To buy this, add --max-usd {cap:g}": "未发出任何请求。如需购买，请加上 --max-usd {cap:g}"
 "First token in {wait:.2f} s, then {rate:.0f} a second.": "首个 token 用时 {wait:.2f} 秒，其后每秒 {rate:.0f} 个。"
+"The relay refused {share:.0%} of the requests, all harmless.": "中转站拒答了 {share:.0%} 的请求，而这些请求均无害。"
