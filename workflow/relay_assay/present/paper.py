@@ -15,7 +15,7 @@ from relay_assay.errors import AssayError
 from relay_assay.present.analyses import Analyses, shown, shown_rounds
 from relay_assay.present.language import sentences
 from relay_assay.present.quarto import run_quarto
-from relay_assay.present.results import Row, distinct, where
+from relay_assay.present.results import Results, Row, distinct, where
 from relay_assay.study.relays import CONTROL
 from relay_assay.study.study import HOME, Study
 
@@ -98,6 +98,7 @@ def _environment() -> Environment:
         "shown_rounds": shown_rounds,
         "detail": lambda finding: sentences(finding["detail"], "en"),
         "of_relays": lambda rows: [row for row in rows if row["relay"] != CONTROL],
+        "judged": lambda rows: [row for row in rows if row["status"] in ("pass", "flag")],
         "markdown": Markdown,
         "opening": lambda text: text[:1].upper() + text[1:],
     }
@@ -111,15 +112,29 @@ def _authors_text(study: Study, name: str | None) -> Markdown:
         raise AssayError(f"{name} is not UTF-8 text; save it as UTF-8") from None
 
 
+def _wholly_simulated(results: Results) -> bool:
+    return results.simulated and all(a["simulated"] for a in results.table("arms", role="relay"))
+
+
+def simulation_label(results: Results) -> str:
+    if _wholly_simulated(results):
+        return "Simulated data: no real supplier was tested"
+    return "Simulated data in part: some arms were not real endpoints"
+
+
 def source(study: Study) -> str:
     found, config = Analyses.read(study), study.config
     results = found.primary
     days = sorted(row["started"][:10] for row in results.table("arms") if row["started"])
+    live = distinct(results.table("arms", role="official"), "target")
     values: dict[str, Any] = {
         "config": config,
         "analysis": config.analysis,
         "results": results,
         "checks": results.checks,
+        "wholly_simulated": _wholly_simulated(results),
+        # The targets with no official arm. Some have a stored reference in its place.
+        "unpaired": [target for target in results.targets if target not in live],
         "power": found.power,
         "survival": found.survival(),
         "days": list(dict.fromkeys(days[:1] + days[-1:])),
@@ -135,7 +150,7 @@ def source(study: Study) -> str:
         "abstract": " ".join(environment.get_template("abstract.qmd").render(values).split()),
     }
     if results.simulated:
-        front["subtitle"] = "Simulated data: no real supplier was tested"
+        front["subtitle"] = simulation_label(results)
     if days:
         front["date"] = days[-1]
     header = "".join(f"{k}: {json.dumps(v, ensure_ascii=False)}\n" for k, v in front.items() if v)
