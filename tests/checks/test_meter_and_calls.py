@@ -79,3 +79,15 @@ def test_markup_in_the_text_is_reported_and_is_no_call():
     (finding,) = calls_of(trials("relay", 125, notes="tool_markup")).findings
     assert (finding.status, finding.effect) == ("pass", 0)
     assert "125 replies, against 0" in detail(finding)
+
+
+def test_a_request_that_only_counts_tokens_adds_nothing_to_the_surplus_in_dollars():
+    billed = row("relay", "q0", input_tokens=1030, cost_usd=1032e-6)
+    counted = row("relay", "q1", input_tokens=1030, cost_usd=0.0, maybe_billed=False)
+    (cell,) = round_of([billed, counted, *trials("official", 125)]).cells()
+    assert surplus.surplus_usd(cell) == pytest.approx(1000e-6)
+
+
+def test_a_relay_that_answered_only_the_preflight_does_not_pass():
+    rows = [row("relay", "preflight", workload="preflight"), *trials("relay", 0, 0)]
+    assert by_relay(permissions.judge(round_of(rows)))["relay"].status == "inconclusive"

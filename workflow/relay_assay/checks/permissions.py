@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from relay_assay.checks.data import Cell, Finding, Judgement, RoundData, cite
 from relay_assay.checks.setting import Setting
-from relay_assay.collect.plan import Probe
+from relay_assay.collect.plan import PREFLIGHT, Probe
 from relay_assay.collect.responses import Response
 from relay_assay.messages import say
 from relay_assay.stats.exact import fisher
@@ -85,10 +85,11 @@ def _finding(cell: Cell, own: dict[str, int], official: dict[str, int]) -> Findi
     if flagged:
         evidence = cite(row for row in observed if row.n_calls)
         return cell.finding("flag", *detail, evidence=evidence, **figures)
-    if not observed:
+    # The preflight alone shows only that the key worked.
+    if all(row.workload == PREFLIGHT for row in observed):
         failed = say("No reply was delivered.")
         return cell.finding("inconclusive", failed, evidence=cite(cell.rows))
-    declaring = [row for row in cell.rows if row.tool_choice == "none"]
+    declaring = [r for r in cell.rows if r.tool_choice == "none" and r.workload != PREFLIGHT]
     if declaring and not any(row.delivered for row in declaring):
         unsupported = say("Every request with tool_choice none failed, so it may be unsupported.")
         return cell.finding("inconclusive", unsupported, evidence=cite(declaring), **figures)

@@ -56,7 +56,8 @@ def surplus_usd(cell: Cell) -> float:
             cache_read=min(row.cache_read_tokens or 0, official.cache_read_tokens or 0),
             cache_write=min(row.cache_write_tokens or 0, official.cache_write_tokens or 0),
         )
-        if row.cost_usd is not None:
+        # A request that only counts tokens costs nothing, whatever it counts.
+        if row.cost_usd is not None and row.maybe_billed:
             total += row.cost_usd - (cell.arm.endpoint.prices.cost(fair) or 0.0)
     return total
 
