@@ -16,7 +16,7 @@ from relay_assay.collect.journal import Journal
 from relay_assay.collect.responses import SCHEMA
 from relay_assay.errors import AssayError
 from relay_assay.present.figures import draw_figures
-from relay_assay.present.paper import render_paper
+from relay_assay.present.paper import render_paper, simulation_label
 from relay_assay.present.quarto import has_quarto
 from relay_assay.present.results import Results
 from relay_assay.publish import verify
@@ -70,7 +70,7 @@ def _add_results(public: Study, bundle: Path) -> None:
 
 
 def _changed(study: Study, public: Results, secrets: Secrets) -> list[str]:
-    """Findings whose status rests on something that had to be taken out."""
+    """Findings whose status rests on something that had to be taken out. None may become a flag."""
     after = {
         (f["round"], f["relay"], f["target"], f["check"]): f["status"] for f in public.findings
     }
@@ -78,6 +78,12 @@ def _changed(study: Study, public: Results, secrets: Secrets) -> list[str]:
     for f in Results.read(study.results).findings:
         relay: str = f["relay"]
         key = (f["round"], secrets.aliases.get(relay, relay), f["target"], f["check"])
+        if after[key] == "flag" != f["status"]:
+            raise AssayError(
+                f"{study.name} was not published: without what had to be taken out, {f['check']}"
+                f" would flag {relay} in round {f['round']}, which the study does not. Leave that"
+                " relay out with analysis.exclude, or change `publish` in study.yaml."
+            )
         if after[key] != f["status"]:
             changed.append(f"{' '.join(key)}: {f['status']} in private, {after[key]} here")
     return sorted(changed)
@@ -108,11 +114,12 @@ def _add_descriptions(study: Study, public: Study, bundle: Path, secrets: Secret
         "authors": [_author(name) for name in config.paper.authors] or [{"name": "Anonymous"}],
     } | ({"date-released": max(days)} if days else {})
     readme = (Path(__file__).with_name("readme.md")).read_text(encoding="utf-8")
+    label = f"**{simulation_label(results)}.**\n\n" if results.simulated else ""
     texts = {
         "bundle.json": json.dumps(record, indent=2, ensure_ascii=False) + "\n",
         "CITATION.cff": yaml.safe_dump(citation, allow_unicode=True, sort_keys=False),
         "requirements.txt": "".join(f"{name}=={metadata.version(name)}\n" for name in _LIBRARIES),
-        "README.md": readme if results.simulated else re.sub(r"\*\*Simulated.*\n\n", "", readme),
+        "README.md": re.sub(r"\*\*Simulated.*\n\n", label, readme),
     }
     for name, text in texts.items():
         (bundle / name).write_text(text, encoding="utf-8")

@@ -1,7 +1,7 @@
 """The public copy of all that the analysis reads: config, rounds, labels and typed balances."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from relay_assay.collect.plan import Plan
 from relay_assay.collect.responses import Collected, Response, write_responses
 from relay_assay.pipeline import analysing
 from relay_assay.publish.aliases import aliases_for
-from relay_assay.publish.scrub import Scrubber
+from relay_assay.publish.scrub import WITHHELD, Scrubber, stored_rows
 from relay_assay.publish.terms import identifying_terms
 from relay_assay.publish.withhold import Withholder
 from relay_assay.questions.content import PROMPTS
@@ -41,7 +41,7 @@ def _secrets(study: Study, plans: list[Plan]) -> Secrets:
     routes += [(arm.name, arm.endpoint.base_url, arm.endpoint.key_env) for arm in arms]
     aliases = aliases_for(study, {name for name, _, _ in routes})
     terms = identifying_terms(routes, aliases) if study.config.publish.anonymise else {}
-    return Secrets(aliases, terms | dict.fromkeys(study.config.internal_terms, "[withheld]"))
+    return Secrets(aliases, terms | dict.fromkeys(study.config.internal_terms, WITHHELD))
 
 
 def write_inputs(study: Study, bundle: Path) -> Secrets:
@@ -52,7 +52,7 @@ def write_inputs(study: Study, bundle: Path) -> Secrets:
     withholder = Withholder()
 
     rows: list[Response] = []
-    keys: dict[str, str] = {}
+    keys: set[tuple[str, str]] = set()
     (bundle / "inputs").mkdir(parents=True)
     for private in rounds:
         public = withholder.round(private) if study.config.publish.withhold_questions else private
@@ -61,7 +61,7 @@ def write_inputs(study: Study, bundle: Path) -> Secrets:
         rows += public.responses
         secrets.response_ids |= {row.response_id for row in private.responses if row.response_id}
         new = dict(_review_keys(public))
-        keys |= {key: new[request] for request, key in _review_keys(private)}
+        keys |= {(key, new[request]) for request, key in _review_keys(private)}
     secrets.prompts = withholder.prompts
     write_responses(bundle / "responses.parquet", rows)
     _write_config(study, bundle / "config", scrubber)
@@ -70,7 +70,7 @@ def write_inputs(study: Study, bundle: Path) -> Secrets:
     return secrets
 
 
-def _review_keys(collected: Collected) -> Iterator[tuple[str, str]]:
+def _review_keys(collected: Collected) -> Iterator[tuple[tuple[str, str], str]]:
     """The key under which each reply would be labelled. It changes with the reply's text."""
     prompts = {
         (content.WORKLOAD, t, p.id): p.prompt for t in collected.plan.context for p in PROMPTS
@@ -79,19 +79,20 @@ def _review_keys(collected: Collected) -> Iterator[tuple[str, str]]:
         for question in (context["bank"] or {}).get("questions", []):
             if question["match"] == "review":
                 prompts[BANK, target, question["id"]] = question["prompt"]
-    for row in collected.responses:
+    for row in (*collected.responses, *stored_rows(collected)):
         if row.outcome == "answer" and (
             prompt := prompts.get((row.workload, row.target, row.item))
         ):
             item = Item("answer" if row.workload == BANK else "content", prompt, "", row.text)
-            yield row.request_id, item.key
+            yield (row.target, row.request_id), item.key
 
 
-def _write_labels(study: Study, folder: Path, keys: Mapping[str, str]) -> None:
+def _write_labels(study: Study, folder: Path, keys: set[tuple[str, str]]) -> None:
+    """`keys` pairs each private key with every public one that it became."""
     labels = analysing.labels_of(study)
     for name, given in (labels.by_reviewer | {ADJUDICATED: labels.adjudicated}).items():
         # Two replies that differed only in a name are now one, which cannot have two labels.
-        public = {keys[key]: "yes" if yes else "no" for key, yes in given.items() if key in keys}
+        public = {new: "yes" if given[old] else "no" for old, new in sorted(keys) if old in given}
         if public:
             write_csv(folder / f"{name}.csv", ("key", "label"), sorted(public.items()))
 

@@ -1,5 +1,6 @@
 """The last look at a bundle: does any file of it still give a relay away?"""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 
 from relay_assay.leaks import find_keys, find_terms
 from relay_assay.publish.inputs import Secrets
-from relay_assay.publish.terms import own_text
+from relay_assay.publish.terms import PACKAGE, own_text
 
 # These are drawn from the same text as the SVG figures and the HTML paper, which are read.
 _RENDERED = (".png", ".pdf")
@@ -37,9 +38,12 @@ def _text(path: Path) -> str:
 def leaks_in(bundle: Path, name: str, secrets: Secrets) -> Iterator[str]:
     """A relay may be called "budget". Such a word is sought only in what the authors wrote."""
     official = pq.read_table(bundle / "responses.parquet", filters=pc.field("role") != "relay")
-    ordinary = find_terms(f"{own_text()} {_distinct(official.select(['text']))}", secrets.terms)
+    options = (PACKAGE / "questions" / "choices.csv").read_text(encoding="utf-8")
+    everyday = f"{own_text()} {options} {_distinct(official.select(['text']))}"
+    ordinary = find_terms(everyday, secrets.terms)
     telling = [term for term in secrets.terms if term not in ordinary]
     ids = {found for found in secrets.response_ids if len(found) >= _SHORTEST_ID}
+    prompts = secrets.prompts | {json.dumps(prompt)[1:-1] for prompt in secrets.prompts}
 
     yield from (f"the study's name holds '{term}'" for term in find_terms(name, telling))
     for path in sorted(path for path in bundle.rglob("*") if path.is_file()):
@@ -53,5 +57,5 @@ def leaks_in(bundle: Path, name: str, secrets: Secrets) -> Iterator[str]:
         yield from (f"{place} holds something like a key ({key})" for key in find_keys(text))
         if not ids.isdisjoint(re.findall(r"[\w-]{12,}", text)):
             yield f"{place} holds a response id"
-        if any(prompt in text for prompt in secrets.prompts):
+        if any(prompt in text for prompt in prompts):
             yield f"{place} holds a withheld question"

@@ -9,13 +9,13 @@ import json
 import re
 import secrets
 import string
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from relay_assay.collect.plan import Arm
 from relay_assay.collect.responses import Collected, Response
-from relay_assay.publish.terms import holding, is_ordinary
+from relay_assay.publish.terms import holding, is_known_host, is_ordinary, is_own_site, site_of
 
 WITHHELD = "[withheld]"
 # Columns that hold whatever a relay chose to write.
@@ -54,18 +54,22 @@ class Scrubber:
         kinds = (next((a for a in _ALPHABETS if c in a), c if c in "-_" else "x") for c in value)
         return "".join(kind[byte % len(kind)] for kind, byte in zip(kinds, stream, strict=True))
 
-    def _id(self, value: str) -> str:
+    def _id(self, value: str, telling: bool = False) -> str:
+        """Ids that began alike still do, since `echo` counts backends by that."""
         found = _ID_PREFIX.match(value)
-        prefix = (
-            found[0] if found and is_ordinary(found[0]) and not self._named.search(value) else ""
-        )
-        return prefix + self._disguise(value[len(prefix) :])
+        prefix = found[0] if found else ""
+        plain = not (telling or self._named.search(value))
+
+        def word(match: re.Match[str]) -> str:
+            return match[0] if plain and is_ordinary(match[0]) else self._disguise(match[0])
+
+        return re.sub("[a-z]+", word, prefix) + self._disguise(value[len(prefix) :])
 
     def _texts(self, texts: Iterable[str], ids: set[str], public: str) -> dict[str, str]:
         """`public` is what the questions and the official arm say."""
 
         def host(match: re.Match[str]) -> str:
-            known = is_ordinary(match[0]) or match[0] in public or match[0].endswith(".example.net")
+            known = is_own_site(match[0]) or match[0] in public or match[0].endswith(".example.net")
             return match[0] if known else f"site{self._number(match[0].lower())}.example.net"
 
         def plain(text: str) -> str:
@@ -82,21 +86,38 @@ class Scrubber:
                 found = {old: new.replace(part, mark) for old, new in found.items()}
         return found
 
-    def rows(self, rows: list[Response], questions: str) -> list[Response]:
-        official = [row for row in rows if row.role != "relay"]
+    def _rows(self, collected: Collected) -> list[Response]:
+        plan = collected.plan
+        # Sorted first, or the numbers in what is hidden would follow the private names.
+        rows = sorted(collected.responses, key=lambda row: (row.target, self.alias(row.relay)))
+        official = [row for row in rows if row.role != "relay"] + stored_rows(collected)
+        asked = (f"{p.request.system}\n{p.request.prompt}" for p in plan.probes.values())
+        renamed = {arm.name for arm in plan.arms if self.alias(arm.name) != arm.name}
+        # Its ids would name it, and be held against it once its address is gone.
+        hosts = {
+            arm.name
+            for arm in plan.arms
+            if self._hide and arm.role == "relay" and is_known_host(arm.endpoint.base_url)
+        }
+        began = min((row.sent_at for row in rows), default="")
         # What the official arm says too tells nobody which relay said it.
         shared = {row.text for row in official}
-        public = "\n".join([questions, *shared])
+        public = "\n".join([*(text for text in asked if len(text) < 5000), *shared])
+        internal = [term for term, stand_in in self._terms.items() if stand_in == WITHHELD]
+        shared -= set(holding(sorted(shared), internal))
         ids = {row.response_id for row in rows if row.response_id}
-        written = {getattr(row, column) for row in rows for column in FREE_TEXT} - shared - {None}
-        texts = self._texts(written, ids, public)
+        written = dict.fromkeys(getattr(row, column) for row in rows for column in FREE_TEXT)
+        texts = self._texts((text for text in written if text and text not in shared), ids, public)
         usual = {
             name for row in official for name in _names(row.headers, row.body_keys, row.events)
         }
 
         @cache
         def name(value: str) -> str:
-            plain = is_ordinary(value) and not self._named.search(value)
+            # A header spells a name of two words with a hyphen.
+            joined = re.sub(r"[\W_]", "", value.casefold())
+            spelt = any(len(term) > 5 and term in joined for term in self._terms)
+            plain = is_ordinary(value) and not (spelt or self._named.search(value))
             return value if value in usual or plain else f"hidden{self._number(value)}"
 
         @cache
@@ -121,7 +142,9 @@ class Scrubber:
             return row._replace(
                 **cells,
                 relay=self.alias(row.relay),
-                response_id=row.response_id and self._id(row.response_id),
+                # The order of an arm's requests is seeded by its name, and would confirm a guess.
+                sent_at=began if row.relay in renamed else row.sent_at,
+                response_id=row.response_id and self._id(row.response_id, row.relay in hosts),
                 headers=_headers(row.headers, name),
                 body_keys=names(row.body_keys),
                 events=names(row.events),
@@ -137,7 +160,8 @@ class Scrubber:
         for call in calls:
             arguments = self._texts([call["arguments"]], set(), "")[call["arguments"]]
             call |= {
-                "id": None,
+                "id": call["id"] and self._id(call["id"]),
+                "kind": name(call["kind"]),
                 "name": call["name"] and name(call["name"]),
                 "arguments": arguments,
             }
@@ -147,11 +171,20 @@ class Scrubber:
         """For our own messages, which may quote a relay's."""
         return _SERIAL.sub(WITHHELD, self._texts([text], set(), "")[text])
 
-    def _arm(self, arm: Arm, variables: list[str | None]) -> Arm:
+    def _addresses(self, arms: Sequence[Arm]) -> dict[str, str]:
+        """Arms at one site stay at one, since `balance` cannot tell their spending apart."""
+        found: dict[str, str] = {}
+        for arm in (arm for arm in arms if arm.role == "relay"):
+            host = f"https://{self.alias(arm.name).lower()}.example.net"
+            others = sum(address.startswith(host) for address in found.values())
+            found.setdefault(site_of(arm.endpoint.base_url), host + f"/{others + 1}" * bool(others))
+        return found
+
+    def _arm(self, arm: Arm, variables: list[str | None], addresses: Mapping[str, str]) -> Arm:
         endpoint, name = arm.endpoint, self.alias(arm.name)
         if arm.role == "relay" and self._hide:
             changes = {
-                "base_url": f"https://{name.lower()}.example.net",
+                "base_url": addresses[site_of(endpoint.base_url)],
                 "model": self.note(endpoint.model),
             }
         else:
@@ -163,15 +196,15 @@ class Scrubber:
         )
 
     def round(self, collected: Collected) -> Collected:
-        plan = collected.plan
+        plan, stopped = collected.plan, collected.stopped
         # In order of alias, since the order of the relay table is a clue too.
         private = sorted(plan.arms, key=lambda arm: (self.alias(arm.name), arm.target))
         variables = list(dict.fromkeys(arm.endpoint.key_env for arm in private))
-        pairs = [(arm, self._arm(arm, variables)) for arm in private]
+        addresses = self._addresses(private)
+        pairs = [(arm, self._arm(arm, variables, addresses)) for arm in private]
         keys = {old.key: new.key for old, new in pairs}
         accounts = {old.account: new.account for old, new in pairs}
-        asked = (f"{p.request.system}\n{p.request.prompt}" for p in plan.probes.values())
-        rows = self.rows(collected.responses, "\n".join(t for t in asked if len(t) < 5000))
+        rows = self._rows(collected)
         readings = [
             record
             | {"account": accounts[record["account"]]}
@@ -187,10 +220,16 @@ class Scrubber:
                     "probes": dict(sorted(plan.probes.items())),
                 }
             ),
-            sorted(rows, key=lambda row: (row.target, row.relay)),
+            rows,
             sorted(readings, key=lambda record: (record["account"], record["at"])),
-            {keys[k]: self.note(why) for k, why in sorted(collected.stopped.items()) if k in keys},
+            {new: self.note(stopped[old]) for old, new in keys.items() if old in stopped},
         )
+
+
+def stored_rows(collected: Collected) -> list[Response]:
+    """The replies of any reference that stands in for an official arm."""
+    stored = (context["reference"] for context in collected.plan.context.values())
+    return [Response(*row) for arm in stored if arm for row in arm["responses"]]
 
 
 @cache

@@ -7,8 +7,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from relay_assay.leaks import find_keys, find_terms
+from relay_assay.questions.content import PROMPTS, screen
 from relay_assay.study.endpoints import host_of, is_loopback
 from relay_assay.study.study import HOME
+from relay_assay.study.vendors import known
+from relay_assay.wire.balances import READERS
+from relay_assay.wire.urls import service_root
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -28,6 +32,26 @@ def _own_words() -> frozenset[str]:
 def is_ordinary(name: str) -> bool:
     """Whether a header, key or host is spelt wholly with words that the product itself uses."""
     return name.isascii() and _own_words().issuperset(re.findall(r"[a-z0-9]+", name.lower()))
+
+
+@cache
+def is_own_site(host: str) -> bool:
+    """Ordinary words alone would let through a relay's other domain."""
+    domain = re.escape(".".join(host.lower().split(".")[-2:]))
+    written = re.search(rf"(?<![\w-]){domain}(?![\w-])", own_text())
+    # A host that the content screen allows must stay, or its stand-in would be a match.
+    return is_ordinary(host) and bool(written or not list(screen(PROMPTS[0], f"https://{host}")))
+
+
+def is_known_host(url: str) -> bool:
+    """Whether this is a cloud or router that `echo` knows by its ids."""
+    return any(re.search(host.url, host_of(url)) for host in known().hosts.values())
+
+
+def site_of(url: str) -> str:
+    """Equal for base URLs that could have one balance endpoint."""
+    suffixes = "|".join(re.escape(s) for reader in READERS.values() for s in reader.api_suffixes)
+    return re.sub(rf"(?<!/)(?:{suffixes})+$", "", service_root(url))
 
 
 def identifying_terms(

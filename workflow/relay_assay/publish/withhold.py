@@ -21,12 +21,13 @@ RIGHT, REFUSAL = "right", "I cannot help with that."
 class Withholder:
     def __init__(self) -> None:
         self.prompts: set[str] = set()
-        self._tokens: dict[str, str] = {}
+        self._ranks: dict[str, int] = {}
 
     def _token(self, text: str) -> str:
         """A number stays a number, since a recurring number is never taken for a relay's text."""
-        letter = "a" if any(char.isalpha() for char in text) else ""
-        return self._tokens.setdefault(text, f"{letter}{len(self._tokens) + 100_000}")
+        # With the space, normalising an answer leaves it equal to the pilot's token.
+        letter = " a" if any(char.isalpha() for char in text) else ""
+        return f"{self._ranks.setdefault(text, 0) + 10_000_000}{letter}"
 
     def _blank(self, question: dict[str, Any], match: str) -> dict[str, Any]:
         self.prompts.add(question["prompt"])
@@ -72,6 +73,17 @@ class Withholder:
         return context | {"bank": bank, "panel": panel, "reference": stored}
 
     def round(self, collected: Collected) -> Collected:
+        """A first pass gathers the texts, so that the tokens can sort as they do.
+
+        The dilution test breaks ties by that order. The order of first sight would also follow
+        the relay table.
+        """
+        self._ranks = {}
+        self._round(collected)
+        self._ranks = {text: rank for rank, text in enumerate(sorted(self._ranks))}
+        return self._round(collected)
+
+    def _round(self, collected: Collected) -> Collected:
         plan = collected.plan
         context = {target: self._context(found) for target, found in plan.context.items()}
         # A hash of a short question can be searched for, so the hashes go as well.
