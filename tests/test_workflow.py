@@ -20,6 +20,7 @@ from relay_assay.errors import AssayError
 from relay_assay.pipeline import analysing
 from relay_assay.pipeline.studies import open_study
 from relay_assay.publish import bundle, verify
+from relay_assay.study.relays import COLUMNS
 from relay_assay.study.tables import write_csv
 
 REPO = Path(__file__).parents[1]
@@ -96,9 +97,7 @@ def finished(tmp_path_factory):
     with (folder / "relays.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(
             [
-                "relay,target,base_url,protocol,model,key_env,input_price,output_price,balance".split(
-                    ","
-                ),
+                [*COLUMNS[:8], "balance"],
                 (HOSTILE, "big", "lab://a", "chat", "big", "", 1, 5, "one-api"),
                 ("ZebraCloud", "big", "lab://b", "messages", "big", "", 1, 5, ""),
             ]

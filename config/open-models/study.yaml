@@ -25,8 +25,14 @@ rounds:
   - r1
   - r2
   - {name: r3, checks: [dilution, surplus]}
+  - name: r4
+    relays: [passthrough]
+    checks: [echo, protocol, parameters, tools, streaming, text, context, cache, metering, speed]
 
+# Sized for a CPU.
 dilution: {prompts: 12}
+context_tokens: 1000
+limits: {deadline_s: 1800}
 
 variants:
   alternative-bank: {bank: alternative}

@@ -66,11 +66,12 @@ def test_sheets_go_out_blind_and_come_back_as_labels(tmp_path):
     assert list(rows[0]) == ["key", "task", "prompt", "reference", "reply", "label"]
     assert sorted(row["reply"] for row in rows) == ["'=1+1", "Lee", "unread", "李"]
 
-    def verdicts():
-        labels = read_labels(folder, {"first": "human", "second": "model"})
+    def verdicts(reviewers=("first", "second")):
+        labels = read_labels(folder, dict.fromkeys(reviewers, "model"))
         return [labels.verdict(items[text].key) for text in ("李", "Lee", "unread")]
 
-    assert verdicts() == [True, True, False]
+    assert verdicts(["first"]) == [True, True, False]
+    assert verdicts() == [None, None, None]
     fill(sheet, folder / "second.csv", {"李": "是", "Lee": "NO"})
     assert verdicts() == [True, None, None]
     fill(sheet, folder / "second.2.csv", {"unread": "0"})

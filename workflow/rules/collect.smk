@@ -8,8 +8,8 @@
 rule bank:
     output:
         "results/{study}/bank.csv",
-    localrule: True
     priority: 1
+    localrule: True
     shell:
         "{STEP} bank {wildcards.study:q} {SPEND}"
 
@@ -27,7 +27,7 @@ rule collect:
         before_round,
     output:
         "results/{study}/rounds/{round}/receipt.txt",
-    localrule: True
     priority: 1
+    localrule: True
     shell:
         "{STEP} collect {wildcards.study:q} {wildcards.round:q} {SPEND}"

@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "$1" && cd "$1"
 export OLLAMA_MODELS=$PWD/store OLLAMA_MAX_LOADED_MODELS=4 OLLAMA_KEEP_ALIVE=-1 OLLAMA_NO_CLOUD=1
 # Reading a prompt costs more than answering it, so keep many short prompts cached, which only the
-# new engine can do. The round of protocol probes has long ones: serve it with SLOTS=6 CONTEXT=4096.
+# new engine can do. The round of protocol probes has long ones: serve it with SLOTS=12 CONTEXT=2048.
 export OLLAMA_NUM_PARALLEL=${SLOTS:-112} OLLAMA_CONTEXT_LENGTH=${CONTEXT:-128}
 export OLLAMA_NEW_ENGINE=1 OLLAMA_MULTIUSER_CACHE=1 OLLAMA_FLASH_ATTENTION=1
 export LITELLM_LOCAL_MODEL_COST_MAP=True

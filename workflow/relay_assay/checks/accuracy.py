@@ -156,6 +156,7 @@ def _row(marked: Marked, found: Comparison, letters: str, finding: Finding) -> d
     return marked.cell.key | {
         "batch": marked.cell.arm.batch,
         "questions": len(found.questions),
+        "trials": max(probe.trials for probe in marked.cell.probes.values()),
         "hits": found.relay[0],
         "n": found.relay[1],
         "official_hits": found.official[0],

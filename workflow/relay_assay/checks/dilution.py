@@ -104,6 +104,8 @@ def judge(data: RoundData) -> Judgement:
         result.tables["dilution"].append(
             cell.key
             | {
+                "planned": sum(probe.trials for probe in cell.probes.values()),
+                "official_requests": len(cell.official),
                 "n": found.n,
                 "p": found.p,
                 "q": q,

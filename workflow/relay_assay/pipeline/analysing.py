@@ -213,7 +213,7 @@ def _review(study: Study, items: list[review.Item]) -> Table:
     folder = study.results / "review"
     review.write_sheet(folder / "sheet.csv", (i for k, i in waiting.items() if k not in disputed))
     review.write_sheet(folder / "disputed.csv", disputed.values())
-    names = [*labels.by_reviewer, *([review.ADJUDICATED] if labels.adjudicated else [])]
+    names = [*(n for n, given in labels.by_reviewer.items() if given), *([review.ADJUDICATED] if labels.adjudicated else [])]
     row = {
         "items": len(by_key),
         "pending": len(waiting),

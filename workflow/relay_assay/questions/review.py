@@ -98,8 +98,11 @@ def read_labels(folder: Path, reviewers: Mapping[str, str]) -> Labels:
             if labels.setdefault(key, _LABELS[label]) != _LABELS[label]:
                 raise row.error(f"{name} gave this item the opposite label before")
     adjudicated = sheets.pop(ADJUDICATED, {})
+    if sheets:
+        # Until the second reviewer has had the sheet too, the first one's labels settle nothing.
+        sheets = {name: sheets.get(name, {}) for name in reviewers if name != ADJUDICATED}
     if len(sheets) > 2:
-        raise AssayError(f"{folder} holds labels of {len(sheets)} reviewers; the limit is two")
+        raise AssayError(f"study.yaml names {len(sheets)} reviewers; the limit is two")
     return Labels(sheets, adjudicated)
 
 
