@@ -59,7 +59,7 @@ def collected(tmp_path_factory):
     }
     (folder / "lab.yaml").write_text(yaml.safe_dump(lab))
     (folder / "study.yaml").write_text(yaml.safe_dump(config))
-    assert main(["round", "mine", "--directory", str(root)]) == 0
+    assert main(["round", "mine", "--directory", str(root)]) == 2  # one relay is down
     study = open_study(root, "mine")
     (entry,) = study.rounds
     assert re.fullmatch(r"\d{8}T\d{6}Z", entry.name)
