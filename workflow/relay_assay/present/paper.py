@@ -49,6 +49,15 @@ def _count(n: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if n == 1 else plural or noun + 's'}"
 
 
+def _tally(part: list[Row], whole: list[Row], noun: str) -> str:
+    return f"{len(part) or 'none'} of {len(whole):,} {noun}{'s' * (len(whole) != 1)}"
+
+
+def _span(rows: list[Row], column: str, digits: int = 0) -> str:
+    values = [row[column] for row in rows]
+    return " to ".join(dict.fromkeys(_percent(end, digits) for end in (min(values), max(values))))
+
+
 def _listed(items: Iterable[object], most: int = 12) -> str:
     words = [str(item) for item in items]
     if len(words) > most:
@@ -99,7 +108,8 @@ def _environment() -> Environment:
         "detail": lambda finding: sentences(finding["detail"], "en"),
         "of_relays": lambda rows: [row for row in rows if row["relay"] != CONTROL],
         "judged": lambda rows: [row for row in rows if row["status"] in ("pass", "flag")],
-        "markdown": Markdown,
+        "tally": _tally,
+        "span": _span,
         "opening": lambda text: text[:1].upper() + text[1:],
     }
     return environment
