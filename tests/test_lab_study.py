@@ -138,3 +138,27 @@ def test_the_content_screen_finds_each_kind_and_nothing_else(findings):
         assert all(rule in finding["detail"] for rule in expected)
         seen.update(expected)
     assert len(seen) == len(rules)
+
+
+@pytest.mark.parametrize(
+    ("check", "kinds"),
+    [
+        ("echo", "leaked_model leaked_error foreign_ids"),
+        ("protocol", "broken_stream missing_keys swallowed_errors"),
+        ("parameters", "dropped_parameter added_tool"),
+        (
+            "tools",
+            "stripped_tools lost_tool_result altered_arguments missed_calls ignored_tool_choice",
+        ),
+        ("streaming", "buffered_stream"),
+        ("text", "damaged_text zero_width_marks advert"),
+        ("context", "truncated_context"),
+        ("cache", "cache_never_hits false_cache_hit replayed_answers"),
+        ("metering", "inflated_meter cache_counted_twice"),
+    ],
+)
+def test_each_probe_flags_the_faults_that_it_is_for(findings, check, kinds):
+    for kind in kinds.split():
+        faulty = [finding for finding in of(findings, check) if planted(finding, kind)]
+        assert faulty, kind
+        assert [finding for finding in faulty if finding["status"] != "flag"] == [], kind

@@ -30,8 +30,8 @@ WORKLOAD = "tools"
 # Rates from many trials can reach any level, and four are tested, so it is stricter than LEVEL.
 RATE_LEVEL = 0.003
 # Most of the allowance goes to the one test that needs the power. Against a model that calls 92% of
-# the time, this finds a loss of 60% of the calls in 96% of runs, and flags at most 0.3% by chance.
-TRIGGER_LEVEL = 0.01
+# the time, this finds a loss of 60% of the calls in 99.6% of runs, and flags about 0.1% by chance.
+TRIGGER_LEVEL = 0.005
 _TYPES = {"string": str, "integer": int}
 
 
@@ -87,7 +87,7 @@ def probes(setting: Setting) -> list[Probe]:
     turn = ToolTurn(name=tool.name, arguments=arguments, output=f"Delivered to locker {LOCKER}.")
     answered = roomy(setting, f"{prompt} Which locker is it in?", 48, tools=TOOLS, tool_turn=turn)
     return [
-        *(probe(item, case[0], 4) for item, case in INVITING.items()),
+        *(probe(item, case[0], 6) for item, case in INVITING.items()),
         *(probe(item, question, 2) for item, question in IDLE.items()),
         probe(FORBIDDEN, prompt, 4, "none"),
         retried(setting, WORKLOAD, ROUND_TRIP, answered, LOCKER),
