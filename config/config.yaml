@@ -1,1 +1,1 @@
-studies: [lab]
+studies: [open-models, lab]

@@ -40,3 +40,6 @@ variants:
 
 paper:
   setting: setting.md
+
+# The relays are our own, and their names say what each does.
+publish: {anonymise: false}

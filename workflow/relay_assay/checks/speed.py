@@ -21,12 +21,13 @@ def probes(setting: Setting) -> list[Probe]:
 
 
 def _ordinary(cell: Cell) -> list[Response]:
-    """All but the requests that are meant to fail, or that the official API refuses too."""
+    """All but what is meant to fail, what the official API refuses too, and what we lost."""
     refused = {(row.workload, row.item) for row in cell.official if row.error_kind == "invalid"}
     return [
         row
         for row in cell.rows
         if row.workload not in (illegal.WORKLOAD, metering.COUNT)
+        and not row.lost
         and (row.delivered or (row.workload, row.item) not in refused)
     ]
 
@@ -60,11 +61,12 @@ def judge(data: RoundData) -> Judgement:
         rows = _ordinary(cell)
         delivered = [row for row in rows if row.delivered]
         kinds = Counter(row.error_kind or row.outcome for row in rows if not row.delivered)
+        lost = Counter(row.request_id for row in cell.rows if row.lost)
         counts = {
             "requests": len(rows),
             "delivered": len(delivered),
             "success_rate": len(delivered) / len(rows) if rows else None,
-            "retried": sum(row.attempt > 1 for row in rows),
+            "retried": sum(row.attempt > 1 + lost[row.request_id] for row in rows),
         }
         table.append(cell.key | counts | _times(delivered))
         errors += [cell.key | {"kind": kind, "n": n} for kind, n in sorted(kinds.items())]

@@ -72,6 +72,11 @@ class Response(NamedTuple):
     notes: str
 
     @property
+    def lost(self) -> bool:
+        """The collector died first, which says nothing of the endpoint."""
+        return self.error_kind == "lost"
+
+    @property
     def delivered(self) -> bool:
         """The model's reply came whole, whatever it says."""
         return self.outcome in ("answer", "refusal", "empty")

@@ -126,7 +126,7 @@ def _arms(data: RoundData) -> Table:
                     "protocol": endpoint.protocol,
                     "simulated": is_simulated(arm, rows) or bool(stored and stored.simulated),
                     "started": min((row.sent_at for row in rows), default=None),
-                    "requests": len(rows),
+                    "requests": sum(not row.lost for row in rows),
                     "delivered": sum(row.delivered for row in rows),
                     "usage_usd": sum(row.cost_usd or 0.0 for row in rows),
                     "input_price": endpoint.prices.input,
@@ -213,7 +213,10 @@ def _review(study: Study, items: list[review.Item]) -> Table:
     folder = study.results / "review"
     review.write_sheet(folder / "sheet.csv", (i for k, i in waiting.items() if k not in disputed))
     review.write_sheet(folder / "disputed.csv", disputed.values())
-    names = [*(n for n, given in labels.by_reviewer.items() if given), *([review.ADJUDICATED] if labels.adjudicated else [])]
+    names = [
+        *(n for n, given in labels.by_reviewer.items() if given),
+        *([review.ADJUDICATED] if labels.adjudicated else []),
+    ]
     row = {
         "items": len(by_key),
         "pending": len(waiting),

@@ -1,0 +1,53 @@
+"""The recorded `open-models` study: real traffic, and the first stored files of format 1."""
+
+import gzip
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from relay_assay.checks.data import RoundData
+from relay_assay.collect.journal import Journal
+from relay_assay.collect.responses import read_journal
+from relay_assay.pipeline.analysing import judge
+from relay_assay.pipeline.frozen import frozen_bank, frozen_panel
+from relay_assay.pipeline.studies import open_study
+
+STUDY = open_study(Path(__file__).parents[1], "open-models")
+LITELLM = {"passthrough", "quarter", "four-bit", "swap"}
+
+
+@pytest.mark.parametrize("round", [entry.name for entry in STUDY.rounds])
+def test_our_cost_equals_litellms(round):
+    rows = read_journal(Journal(STUDY.journals, round)).responses
+    # LiteLLM sends its headers before a stream, so they cannot hold that stream's cost.
+    billed = [r for r in rows if r.relay in LITELLM and r.delivered and not r.streamed]
+    assert len(billed) > 20
+    for row in billed:
+        stated = float(json.loads(row.headers)["x-litellm-response-cost"])
+        assert row.cost_usd == pytest.approx(stated, rel=1e-9)
+
+
+def test_replies_that_the_collector_lost_count_against_no_arm():
+    collected = read_journal(Journal(STUDY.journals, "r4"))
+    assert [row.relay for row in collected.responses if row.lost].count("control") == 1
+    tables = judge(RoundData(collected))["tables"]
+    speed, arm = (
+        next(r for r in tables[name] if r["relay"] == "control") for name in ("speed", "arms")
+    )
+    assert (speed["success_rate"], speed["retried"], tables["speed_errors"]) == (1, 0, [])
+    assert arm["requests"] == sum(row.relay == "control" for row in collected.responses) - 1
+
+
+def test_the_frozen_files_open():
+    assert len(frozen_bank(STUDY, "smollm2-1.7b").primary) == 25
+    assert sum(frozen_panel(STUDY, "smollm2-1.7b").design["allocation"].values()) == 125
+
+
+def test_the_journals_hold_no_path_and_no_key():
+    sealed = list(STUDY.data.rglob("*.jsonl.gz"))
+    assert len(sealed) > len(STUDY.rounds)
+    for path in sealed:
+        text = gzip.decompress(path.read_bytes()).decode()
+        assert not re.search(r"/(?:home|root|tmp|work|Users)/|sk-[0-9a-f]{8}", text), path
