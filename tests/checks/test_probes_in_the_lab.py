@@ -1,5 +1,6 @@
 """One simulated round, judged with the official arm, with a stored reference, and with neither."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -171,7 +172,6 @@ def test_a_failed_request_is_neither_a_fault_nor_a_pass(live):
     [
         ("a-chat", "echo", "name the model small"),
         ("a-chat", "metering", "multiplied by 1.70. That starts between 1999 and 2976 tokens"),
-        ("a-chat", "metering", "officially counts 28 output tokens is counted as 48"),
         ("b-messages", "echo", "Amazon Bedrock"),
         ("b-messages", "metering", "fixed surplus of 508 tokens. Its count endpoint gives 22"),
         ("c-responses", "metering", "4380 tokens. That happens only when no system prompt"),
@@ -186,6 +186,12 @@ def test_a_failed_request_is_neither_a_fault_nor_a_pass(live):
 )
 def test_a_finding_says_what_differed(live, relay, check, words):
     assert words in detail(live, relay, check)
+
+
+def test_an_inflated_output_count_is_quoted(live):
+    """28 x 1.7 is 47.6, and the relay rounds its total and its reasoning separately."""
+    said = detail(live, "a-chat", "metering")
+    assert re.search(r"officially counts 28 output tokens is counted as 4[78]\.", said)
 
 
 def test_every_flag_cites_the_relays_own_requests(live, collected):
