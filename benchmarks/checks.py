@@ -1,6 +1,6 @@
 """How often the checks from echo to speed catch a planted fault, and flag an honest relay.
 
-    python benchmarks/checks.py [--seeds 20] [--first 1]
+    python benchmarks/checks.py [--seeds 20] [--first 21]
 
 Each seed is one simulated study, collected over HTTP and judged by the product's own pipeline.
 Every fault stands alone in a relay, whose protocol changes from seed to seed.
@@ -176,7 +176,7 @@ def findings_for(seed: int, relays: dict[str, Relay], root: Path) -> list[dict[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first", type=int, default=1)
+    parser.add_argument("--first", type=int, default=21)
     arguments = parser.parse_args()
     caught, honest = Counter[str](), Counter[tuple[str, str, str]]()
     cells, flagged = set(), set()
