@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,9 +11,11 @@ import pytest
 from relay_assay.checks.data import RoundData
 from relay_assay.collect.journal import Journal
 from relay_assay.collect.responses import read_journal
-from relay_assay.pipeline.analysing import judge
+from relay_assay.pipeline.analysing import judge, parse_round
 from relay_assay.pipeline.frozen import frozen_bank, frozen_panel
 from relay_assay.pipeline.studies import open_study
+from relay_assay.publish.inputs import write_inputs
+from relay_assay.publish.scan import leaks_in
 
 STUDY = open_study(Path(__file__).parents[1], "open-models")
 LITELLM = {"passthrough", "quarter", "four-bit", "swap"}
@@ -43,6 +46,17 @@ def test_replies_that_the_collector_lost_count_against_no_arm():
 def test_the_frozen_files_open():
     assert len(frozen_bank(STUDY, "smollm2-1.7b").primary) == 25
     assert sum(frozen_panel(STUDY, "smollm2-1.7b").design["allocation"].values()) == 125
+
+
+def test_its_public_data_pass_the_scan(tmp_path):
+    shutil.copytree(STUDY.config_dir, tmp_path / "config" / STUDY.name)
+    shutil.copytree(STUDY.data, tmp_path / "data" / STUDY.name)
+    study, bundle = open_study(tmp_path, STUDY.name), tmp_path / "bundle"
+    for entry in study.rounds:
+        parse_round(study, entry.name)
+    secrets = write_inputs(study, bundle)
+    assert len(secrets.response_ids) > 2000
+    assert list(leaks_in(bundle, study.name, secrets)) == []
 
 
 def test_the_journals_hold_no_path_and_no_key():

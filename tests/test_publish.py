@@ -18,6 +18,7 @@ from relay_assay.publish import bundle
 from relay_assay.publish.inputs import Secrets, write_inputs
 from relay_assay.publish.scan import leaks_in
 from relay_assay.publish.scrub import WITHHELD, Scrubber
+from relay_assay.publish.verify import verify
 from relay_assay.publish.withhold import Withholder
 from relay_assay.questions.bank import FrozenPanel
 from relay_assay.questions.candidates import Candidate
@@ -181,6 +182,24 @@ def test_the_scan_reads_escaped_questions_and_spares_our_own_options(tmp_path):
     (tmp_path / "plan.json").write_text(json.dumps(["两行\n的问题", "Pick: apricot"]))
     secrets = Secrets({}, {"Apricot": "R01"}, prompts={"两行\n的问题"})
     assert list(leaks_in(tmp_path, "s", secrets)) == ["plan.json holds a withheld question"]
+
+
+@pytest.mark.parametrize(
+    ("form", "telling"), [("chatcmpl-{:03}", False), ("chatcmpl-CwT7Qx0LmZ4hRk8VbN2ya{:03}", True)]
+)
+def test_the_scan_tells_a_leaked_id_from_a_stand_in(tmp_path, form, telling):
+    rows = [row("aardvark", response_id=form.format(k)) for k in range(1000)]
+    secrets = Secrets({}, {}, {r.response_id for r in rows})
+    write_responses(tmp_path / "responses.parquet", public(rows).responses)
+    assert list(leaks_in(tmp_path, "s", secrets)) == []
+    (tmp_path / "findings.csv").write_text(f"see {rows[7].response_id}.")
+    found = list(leaks_in(tmp_path, "s", secrets))
+    assert found == ["findings.csv holds a response id"] * telling
+
+
+def test_a_missing_bundle_is_named(tmp_path):
+    with pytest.raises(AssayError, match=r"bundel\.zip does not exist"):
+        list(verify(tmp_path / "bundel.zip"))
 
 
 def test_a_flag_that_only_the_bundle_has_is_never_published(tmp_path):

@@ -11,13 +11,14 @@ import pyarrow.parquet as pq
 
 from relay_assay.leaks import find_keys, find_terms
 from relay_assay.publish.inputs import Secrets
+from relay_assay.publish.scrub import disguises
 from relay_assay.publish.terms import PACKAGE, own_text
 
 # These are drawn from the same text as the SVG figures and the HTML paper, which are read.
 _RENDERED = (".png", ".pdf")
 _PROGRAM_TEXT = re.compile(r"<(script|style)\b.*?</\1>|data:[\w/+.-]+[;,][^\"']*", re.DOTALL)
-# Shorter ids, such as "c1", turn up by chance and identify nothing.
-_SHORTEST_ID = 12
+# The odds against refusing a clean bundle because a stand-in happens to equal a real id.
+_ODDS = 10**6
 
 
 def _distinct(table: pa.Table) -> str:
@@ -42,7 +43,9 @@ def leaks_in(bundle: Path, name: str, secrets: Secrets) -> Iterator[str]:
     everyday = f"{own_text()} {options} {_distinct(official.select(['text']))}"
     ordinary = find_terms(everyday, secrets.terms)
     telling = [term for term in secrets.terms if term not in ordinary]
-    ids = {found for found in secrets.response_ids if len(found) >= _SHORTEST_ID}
+    # Ids with few forms, such as Ollama's chatcmpl-340, turn up by chance and identify nothing.
+    enough = _ODDS * len(secrets.response_ids) ** 2
+    ids = {found for found in secrets.response_ids if disguises(found) >= enough}
     prompts = secrets.prompts | {json.dumps(prompt)[1:-1] for prompt in secrets.prompts}
 
     yield from (f"the study's name holds '{term}'" for term in find_terms(name, telling))

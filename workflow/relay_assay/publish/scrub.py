@@ -6,6 +6,7 @@ public round as they judged the private one.
 
 import hashlib
 import json
+import math
 import re
 import secrets
 import string
@@ -33,6 +34,16 @@ _ID_PREFIX = re.compile(r"(?:[a-z]+[-_]){1,2}(?:01)?")
 _ALPHABETS = (string.digits, "abcdef", string.ascii_lowercase[6:], string.ascii_uppercase)
 
 
+def _alphabet(character: str) -> str:
+    return next((a for a in _ALPHABETS if character in a), character if character in "-_" else "x")
+
+
+def disguises(response_id: str) -> int:
+    """How many ids could stand in for this one."""
+    found = _ID_PREFIX.match(response_id)
+    return math.prod(len(_alphabet(c)) for c in response_id[found.end() if found else 0 :][:64])
+
+
 class Scrubber:
     def __init__(self, aliases: Mapping[str, str], terms: Mapping[str, str], hide: bool) -> None:
         self._aliases, self._hide = aliases, hide
@@ -51,7 +62,7 @@ class Scrubber:
     def _disguise(self, value: str) -> str:
         """Other characters of the same kinds, so that the shape of an id is kept."""
         stream = hashlib.shake_128(self._secret + value.encode()).digest(len(value))
-        kinds = (next((a for a in _ALPHABETS if c in a), c if c in "-_" else "x") for c in value)
+        kinds = map(_alphabet, value)
         return "".join(kind[byte % len(kind)] for kind, byte in zip(kinds, stream, strict=True))
 
     def _id(self, value: str, telling: bool = False) -> str:

@@ -83,6 +83,8 @@ def _difference(shipped: Path, computed: Path) -> str | None:
 
 def verify(bundle: Path) -> Iterator[tuple[str, str | None]]:
     """Each thing checked, and how it differs if it does."""
+    if not bundle.exists():
+        raise AssayError(f"{bundle} does not exist. `snakemake publish` writes a study's bundle")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         if zipfile.is_zipfile(bundle):
