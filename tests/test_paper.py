@@ -10,10 +10,11 @@ from relay_assay.study.study import Study
 CHECKS = ["accuracy", "surplus"]
 
 
-def paper(root, *rounds, figures=("overview", "surplus")):
-    config = StudyConfig(models={"t": {"model": "m"}}, targets={"t": {}}, rounds=[])
+def paper(root, *rounds, figures=("overview", "surplus"), **settings):
+    config = StudyConfig(models={"t": {"model": "m"}}, targets={"t": {}}, rounds=[], **settings)
     study = Study("s", root, config, [])
-    analysing.write_results(study.results, analysing.joined(map(analysing.judge, rounds)))
+    for folder in (study.results, *(study.results / "variants" / v for v in config.variants)):
+        analysing.write_results(folder, analysing.joined(map(analysing.judge, rounds)))
     (study.results / "power.csv").write_text("")
     (study.results / "figures").mkdir()
     for name in figures:
@@ -38,7 +39,7 @@ def test_counts_are_of_the_relays_that_could_be_judged(tmp_path):
     rows = trials("dead", 0, 0) + trials("bad", 60) + trials("good", 125) + trials("official", 125)
     text = paper(tmp_path, round_of(rows, checks=["accuracy"]), figures=["overview"])
     assert "One relay was flagged by our one check." in text
-    assert "Of the two relays that could be judged, 1 differed in accuracy" in text
+    assert "Of the two relays that could be judged, one differed in accuracy" in text
     assert "and one relay never (good)." in text
     assert "controlled for accuracy, within one check and round" in text
 
@@ -58,3 +59,11 @@ def test_one_simulated_relay_does_not_make_the_others_simulated(tmp_path):
     text = paper(tmp_path, round_of(rows + trials("official", 125), checks=CHECKS))
     assert "Simulated data in part" in text
     assert "no real supplier" not in text and "simulated relays" not in text
+
+
+def test_a_list_of_variants_keeps_its_spaces(tmp_path):
+    variants = {"a": {"bank": "alternative"}, "b": {"q": 0.01, "suspect_q": 0.05}, "c": {}}
+    rows = trials("bad", 60) + trials("official", 125)
+    text = paper(tmp_path, round_of(rows, checks=CHECKS), variants=variants)
+    assert "*a* (bank: alternative), *b* (q: 0.01; suspect q: 0.05) and *c* (no change)." in text
+    assert "Of the one flag of the main analysis, one survives all the variants" in text

@@ -76,6 +76,9 @@ def overview(found: Analyses) -> Figure | None:
                 x = checks.index(row["check"]) - 0.44 + rounds.index(row["round"]) * width
                 plotting.status_tile(axes, x, relays.index(row["relay"]), width, row["status"])
         plotting.grid_axes(axes, relays, checks)
+        # A check that ran in one round of several would otherwise seem to stand between columns.
+        edges = [column - 0.5 for column in range(len(checks) + 1)]
+        axes.vlines(edges, -0.5, len(relays) - 0.5, "#bbbbbb", linewidth=0.3, clip_on=False)
     legend(figure, plotting.status_key())
     return figure
 

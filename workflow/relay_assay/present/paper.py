@@ -44,9 +44,12 @@ def _metadata(text: str) -> str:
     return escape(re.sub(r"(?<=\{)(?=[{<])|(?<=[>}])(?=\})", " ", text))
 
 
+def _number(n: int) -> str:
+    return _NUMBERS[n] if n < len(_NUMBERS) else f"{n:,}"
+
+
 def _count(n: int, noun: str, plural: str | None = None) -> str:
-    number = _NUMBERS[n] if n < len(_NUMBERS) else f"{n:,}"
-    return f"{number} {noun if n == 1 else plural or noun + 's'}"
+    return f"{_number(n)} {noun if n == 1 else plural or noun + 's'}"
 
 
 def _tally(part: list[Row], whole: list[Row], noun: str) -> str:
@@ -94,6 +97,7 @@ def _environment() -> Environment:
         comment_end_string="#>",
     )
     environment.filters |= {
+        "number": _number,
         "count": _count,
         "listed": _listed,
         "percent": _percent,

@@ -108,4 +108,9 @@ def status_key() -> list[Patch]:
 
 
 def legend(figure: Figure, handles: Sequence[Any]) -> None:
-    figure.legend(handles=handles, loc="outside lower center", ncols=min(len(handles), 5))
+    """With as many columns as fit, since long model names would run off the page."""
+    for columns in range(min(len(handles), 5), 0, -1):
+        key = figure.legend(handles=handles, loc="outside lower center", ncols=columns)
+        if columns == 1 or key.get_window_extent().width <= figure.bbox.width:
+            return
+        key.remove()
