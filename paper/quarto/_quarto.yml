@@ -8,6 +8,8 @@ format:
     embed-resources: true
     html-math-method: mathml
     toc: true
+    format-links: false
+    other-links: [{text: PDF, href: paper.pdf, icon: file-pdf}]
     theme: [default, paper.scss]
   typst:
     papersize: a4
