@@ -28,7 +28,8 @@ def read_notes(path: Path, relays: Collection[str]) -> list[Note]:
     spelling = {name.casefold(): name for name in relays}
     notes = []
     for row in read_table(path, ("relay", "date", "topic", "note"), ("link",)):
-        relay, topic, text, link = (row.text(c) for c in ("relay", "topic", "note", "link"))
+        relay = row.name("relay")
+        topic, text, link = (row.text(c) for c in ("topic", "note", "link"))
         if relay.casefold() not in spelling:
             raise row.error(f"the study has no relay '{relay}'. Spell it as in its relays table.")
         if topic.lower() not in TOPICS:

@@ -79,6 +79,7 @@ def read_relays(path: Path, targets: Collection[str]) -> list[Relay]:
     spelling: dict[str, str] = {}
     for row in read_table(path, _REQUIRED, COLUMNS[len(_REQUIRED) :]):
         cells = {c: row.number(c) if c in _NUMBERS else row.text(c) for c in COLUMNS}
+        cells["relay"] = row.name("relay")
         cells |= {c: row.text(c).lower() for c in ("protocol", "balance")}
         try:
             relay = Relay.model_validate({c: v for c, v in cells.items() if v not in (None, "")})

@@ -60,6 +60,10 @@ class Row:
         # Text pasted from a web page brings spaces that only look like ordinary ones.
         return cell.replace("\xa0", " ").strip("\u200b\ufeff ")
 
+    def name(self, column: str) -> str:
+        """Text that must match across rows and files. An accent can be typed in two ways."""
+        return unicodedata.normalize("NFC", self.text(column))
+
     def number(self, column: str) -> float | None:
         cell = self.cells.get(column)
         if isinstance(cell, Damaged) and cell.number is not None:

@@ -21,7 +21,7 @@ def read_typed_balances(path: Path) -> dict[tuple[str, str], TypedBalance]:
     balances: dict[tuple[str, str], TypedBalance] = {}
     rows = read_table(path, ("round", "relay", "before", "after"), ("currency",))
     for row in rows:
-        key = (row.text("round"), row.text("relay"))
+        key = (row.text("round"), row.name("relay"))
         before, after = row.number("before"), row.number("after")
         if before is None or not all(key):
             raise row.error("give the round, the relay and the balance before")
