@@ -197,6 +197,21 @@ def test_the_scan_tells_a_leaked_id_from_a_stand_in(tmp_path, form, telling):
     assert found == ["findings.csv holds a response id"] * telling
 
 
+def test_a_variant_named_after_a_relay_gets_one_message(tmp_path):
+    write_responses(tmp_path / "responses.parquet", trials("official", 125))
+    write_csv(tmp_path / "variants/no-aardvark/findings.csv", ["relay"], [["R01"]])
+    assert list(leaks_in(tmp_path, "s", Secrets({}, ALIASES))) == [
+        "the name of the variant 'no-aardvark' holds 'aardvark'; rename it"
+    ]
+
+
+def test_a_lab_that_was_served_by_hand_stays_simulated():
+    rows = [row("aardvark", headers='{"x-lab-simulated":"1"}'), row("BestAPI")]
+    urls = dict.fromkeys(ALIASES, "http://127.0.0.1:8000")
+    arms = analysing.judge(RoundData(public(rows, urls)))["tables"]["arms"]
+    assert {arm["relay"]: arm["simulated"] for arm in arms} == {"R01": False, "R02": True}
+
+
 def test_a_missing_bundle_is_named(tmp_path):
     with pytest.raises(AssayError, match=r"bundel\.zip does not exist"):
         list(verify(tmp_path / "bundel.zip"))

@@ -48,7 +48,19 @@ def leaks_in(bundle: Path, name: str, secrets: Secrets) -> Iterator[str]:
     ids = {found for found in secrets.response_ids if disguises(found) >= enough}
     prompts = secrets.prompts | {json.dumps(prompt)[1:-1] for prompt in secrets.prompts}
 
-    yield from (f"the study's name holds '{term}'" for term in find_terms(name, telling))
+    names = [
+        ("study", name),
+        *(("round", path.stem) for path in sorted(bundle.glob("inputs/rounds/*"))),
+        *(("variant", path.name) for path in sorted(bundle.glob("variants/*"))),
+    ]
+    misnamed = [
+        f"the name of the {kind} '{text}' holds '{term}'; rename it"
+        for kind, text in names
+        for term in find_terms(text, telling)
+    ]
+    if misnamed:
+        yield from misnamed  # most files repeat it, and would bury the cause
+        return
     for path in sorted(path for path in bundle.rglob("*") if path.is_file()):
         if path.suffix in _RENDERED:
             continue

@@ -16,6 +16,7 @@ from typing import Any
 
 from relay_assay.collect.plan import Arm
 from relay_assay.collect.responses import Collected, Response
+from relay_assay.pipeline.reference import is_simulated
 from relay_assay.publish.terms import holding, is_known_host, is_ordinary, is_own_site, site_of
 
 WITHHELD = "[withheld]"
@@ -191,7 +192,9 @@ class Scrubber:
             found.setdefault(site_of(arm.endpoint.base_url), host + f"/{others + 1}" * bool(others))
         return found
 
-    def _arm(self, arm: Arm, variables: list[str | None], addresses: Mapping[str, str]) -> Arm:
+    def _arm(
+        self, arm: Arm, variables: list[str | None], addresses: Mapping[str, str], simulated: bool
+    ) -> Arm:
         endpoint, name = arm.endpoint, self.alias(arm.name)
         if arm.role == "relay" and self._hide:
             changes = {
@@ -201,7 +204,9 @@ class Scrubber:
         else:
             changes = {"base_url": self.note(endpoint.base_url)}
         key_env = endpoint.key_env and f"KEY_{variables.index(endpoint.key_env)}"
-        endpoint = endpoint.model_copy(update=changes | {"key_env": key_env})
+        endpoint = endpoint.model_copy(
+            update=changes | {"key_env": key_env, "simulated": simulated}
+        )
         return arm.model_copy(
             update={"name": name, "endpoint": endpoint, "batch": self.note(arm.batch)}
         )
@@ -212,7 +217,11 @@ class Scrubber:
         private = sorted(plan.arms, key=lambda arm: (self.alias(arm.name), arm.target))
         variables = list(dict.fromkeys(arm.endpoint.key_env for arm in private))
         addresses = self._addresses(private)
-        pairs = [(arm, self._arm(arm, variables, addresses)) for arm in private]
+        # The address and the header that show a served lab are about to go.
+        pairs = [
+            (arm, self._arm(arm, variables, addresses, is_simulated(arm, collected.responses)))
+            for arm in private
+        ]
         keys = {old.key: new.key for old, new in pairs}
         accounts = {old.account: new.account for old, new in pairs}
         rows = self._rows(collected)
