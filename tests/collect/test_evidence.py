@@ -136,6 +136,25 @@ def test_a_simulation_needs_no_cap_and_is_discarded_only_when_it_changes(tmp_pat
     assert not study.journal().checksum()
 
 
+def test_the_quote_and_status_look_past_an_outdated_simulation(tmp_path, server, capsys):
+    lab = simulated(tmp_path, server)
+    assert lab.assay("collect", "r1") == lab.assay("quote") == 0
+    assert "costs nothing" in capsys.readouterr().out
+
+    real = Folder(tmp_path, server)
+    assert real.assay("quote") == real.assay("status") == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[0] for line in lines[2:6]] == ["r1", "r1", "r1", "total"]
+    assert lines[-1] == "r1: not begun" and lab.journal().checksum()
+
+
+def test_a_real_relay_is_not_held_against_a_simulated_model(tmp_path, server, capsys):
+    study = simulated(tmp_path, server)
+    study.relays["a"] |= {"base_url": "https://relay.invalid", "key_env": "A_KEY"}
+    assert study.assay("quote") == 3
+    assert "Give models.big its real endpoint" in capsys.readouterr().err
+
+
 def test_paid_replies_are_never_discarded_as_a_simulation(study, server, tmp_path):
     assert study.collect() == 0
     checksum, lab = study.journal().checksum(), simulated(tmp_path, server)

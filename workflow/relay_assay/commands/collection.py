@@ -73,9 +73,10 @@ def quoting(study: "Study", how: str, rounds: "Sequence[Round]" = ()) -> Iterato
 def quote(args: argparse.Namespace) -> None:
     from relay_assay.pipeline.preparing import open_rounds
     from relay_assay.pipeline.quoting import quote_text
+    from relay_assay.pipeline.studies import as_collection_finds_it
     from relay_assay.study.config import Round
 
-    study = study_of(args)
+    study = as_collection_finds_it(study_of(args))
     # With every round sealed, the question is what another would cost.
     print(quote_text(study, open_rounds(study) or [Round(name="another")], args.share))
 

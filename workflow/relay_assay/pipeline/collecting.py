@@ -17,7 +17,7 @@ from relay_assay.pipeline.buying import (
 from relay_assay.pipeline.planning import plan_round
 from relay_assay.pipeline.preparing import open_rounds, prepare
 from relay_assay.pipeline.quoting import pending
-from relay_assay.pipeline.studies import discard_outdated_simulation
+from relay_assay.pipeline.studies import as_collection_finds_it, discard_outdated_simulation
 from relay_assay.study.config import Round
 from relay_assay.study.study import Study
 
@@ -60,7 +60,7 @@ def _journals(study: Study) -> list[Journal]:
 
 
 def status(study: Study) -> Iterator[str]:
-    for journal in _journals(study):
+    for journal in _journals(as_collection_finds_it(study)):
         if journal.checksum():
             yield f"{journal.name}: sealed"
             continue

@@ -12,6 +12,7 @@ from relay_assay.pipeline.buying import salt_for
 from relay_assay.pipeline.frozen import frozen_bank, frozen_panel
 from relay_assay.pipeline.pilots import Stage, merged
 from relay_assay.pipeline.planning import plan_round
+from relay_assay.pipeline.studies import fingerprint
 from relay_assay.questions.bank import Bank, FrozenPanel
 from relay_assay.stats import dilution
 from relay_assay.study.config import Round
@@ -123,6 +124,9 @@ def power_lines(study: Study, rounds: Sequence[Round], share: float) -> Iterator
 
 
 def quote_text(study: Study, rounds: Sequence[Round], share: float = 0.1) -> str:
+    if fingerprint(study):
+        free = f"{study.name} is wholly simulated, so it costs nothing. The dollars are made up."
+        return "\n".join([free, *power_lines(study, rounds, share)])
     found = quotes(study, rounds)
     total = Quote(
         "total",

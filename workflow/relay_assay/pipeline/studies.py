@@ -11,7 +11,7 @@ from relay_assay.collect.plan import digest
 from relay_assay.errors import AssayError
 from relay_assay.lab import config as lab_config
 from relay_assay.questions.candidates import Candidate, accepted_answers, read_candidates
-from relay_assay.study.endpoints import Endpoint, lab_name
+from relay_assay.study.endpoints import Endpoint, is_loopback, lab_name
 from relay_assay.study.study import Study, check_protected, load_study
 
 # Keys that shape what is collected. The rest only shape the analysis and its presentation.
@@ -27,6 +27,13 @@ def open_study(root: Path, name: str) -> Study:
         if not read_lab(study).is_simulated(lab):
             upstream = str(read_lab(study).relays[lab].upstream)
             check_protected(f"the upstream of lab://{lab}", upstream, study.config.limits)
+    for row in (row for row in study.relays if not is_loopback(row.base_url)):
+        official = study.config.models[row.target].base_url or ""
+        if study.config.targets[row.target].has_official_arm and _is_simulated(study, official):
+            raise AssayError(
+                f"the real relay '{row.relay}' would be compared with the lab's made-up"
+                f" {row.target}. Give models.{row.target} its real endpoint in study.yaml."
+            )
     return study
 
 
@@ -103,6 +110,17 @@ def is_outdated_simulation(study: Study) -> bool:
         return False
     today = _marks(study)
     return any(today.get(name, mark) != mark for name, mark in _marked(study).items())
+
+
+class _Afresh(Study):
+    @property
+    def data(self) -> Path:
+        return super().data / "nothing"
+
+
+def as_collection_finds_it(study: Study) -> Study:
+    """For commands that only read: an outdated simulation counts as discarded."""
+    return _Afresh(**vars(study)) if is_outdated_simulation(study) else study
 
 
 def discard_outdated_simulation(study: Study) -> None:

@@ -90,6 +90,11 @@ def study_names(root: Path) -> list[str]:
 
 def load_study(root: Path, name: str, known_checks: Collection[str]) -> Study:
     folder = root / "config" / name
+    if not folder.is_dir():
+        raise AssayError(
+            f"there is no {folder}. Check the study's name, and run this in the folder that"
+            " holds config/, or give that folder as --directory."
+        )
     config = read_yaml(folder / "study.yaml", StudyConfig)
     study = Study(name, root, config, read_relays(user_table(folder, "relays"), config.targets))
     try:
