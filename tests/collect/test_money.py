@@ -70,6 +70,15 @@ def test_the_preflight_names_the_cause_and_stops_that_relay(study, server, capsy
     assert Counter(call.name for call in server.received()) == {"b": 8, "official": 8}
 
 
+def test_a_mended_typo_does_not_count_against_the_relay(study, server):
+    server.script["a"] = lambda call: error(404, "The model `bog` does not exist")
+    assert study.collect() == 3
+    del server.script["a"]
+    assert study.collect() == 0
+    arms = {arm["relay"]: arm for arm in study.judged()["tables"]["arms"]}
+    assert (arms["a"]["requests"], arms["a"]["delivered"]) == (9, 9)
+
+
 def test_the_preflight_names_a_host_that_cannot_be_reached(study, capsys):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -7,7 +7,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from relay_assay.collect.plan import Arm, Probe
+from relay_assay.collect.plan import PREFLIGHT, Arm, Probe
 from relay_assay.collect.responses import Collected, Response
 from relay_assay.messages import Message, say
 from relay_assay.questions.bank import Bank, FrozenPanel
@@ -141,6 +141,10 @@ class RoundData:
         ]
         for row in (*self.collected.responses, *stored):
             groups[f"{row.relay}/{row.target}/{row.protocol}"][row.workload].append(row)
+        # A preflight that was turned away before a later sitting may be the user's own typo.
+        for arm in (arm for arm in groups.values() if PREFLIGHT in arm):
+            last = max(row.sitting for row in arm[PREFLIGHT])
+            arm[PREFLIGHT] = [r for r in arm[PREFLIGHT] if r.maybe_billed or r.sitting == last]
         return dict(groups)
 
     def rows(self, arm_key: str, workloads: Sequence[str] = ()) -> list[Response]:

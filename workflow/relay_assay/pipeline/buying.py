@@ -2,7 +2,7 @@
 
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -33,12 +33,14 @@ class NeedsCap(AssayError):
 class Unfinished(AssayError):
     """The journal is still open. `lines` say what is missing, and why."""
 
-    def __init__(self, study: str, name: str, lines: list[str]) -> None:
+    def __init__(self, study: str, name: str, lines: list[str], checks: Sequence[str] = ()) -> None:
         self.lines = lines
         advice = (
             "Nothing bought is lost. Mend the cause and run again to buy only what is missing,"
             f" or keep it as it stands: assay seal {study} {name}"
         )
+        if "balance" in checks:
+            advice += "\nThe balance of a relay that was interrupted will be inconclusive."
         super().__init__("\n".join([f"{name} of {study} is still open.", *lines, advice]))
 
 
@@ -89,7 +91,7 @@ def buy(
     # After Ctrl-C nothing more may be bought, even if this journal happens to be complete.
     if halt or missing_arms(state, plan):
         why = [f"Collection stopped because {halt}."] if halt else []
-        raise Unfinished(study.name, plan.name, [*why, *describe(state, plan)])
+        raise Unfinished(study.name, plan.name, [*why, *describe(state, plan)], plan.checks)
     journal.seal()
     for line in describe(state, plan) if paid else ():
         print(line, file=sys.stderr)
