@@ -53,13 +53,13 @@ def test_a_missing_key_is_named_before_even_the_bank_is_bought(study, server, ca
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
-        (Reply(b"<!doctype html><title>Console</title>"), "this is no API; check base_url"),
+        (Reply(b"<!doctype html><title>Console</title>"), "this is no API; check the URL"),
         (Reply(b"", 404), "no such path or model"),
         (error(401, "Incorrect API key"), "the key was refused"),
         (error(404, "The model `big` does not exist"), "`big` does not exist"),
         (error(400, "Unsupported parameter: 'temperature'"), "a parameter was refused"),
         (error(429, "insufficient_quota"), "out of money"),
-        (document({"status": "up"}), "check base_url and protocol"),
+        (document({"status": "up"}), "check the URL and protocol"),
     ],
 )
 def test_the_preflight_names_the_cause_and_stops_that_relay(study, server, capsys, reply, cause):
@@ -84,7 +84,7 @@ def test_the_preflight_names_a_host_that_cannot_be_reached(study, capsys):
         closed.bind(("127.0.0.1", 0))
         study.relays["a"]["base_url"] = f"http://127.0.0.1:{closed.getsockname()[1]}"
         assert study.collect() == 3
-    assert "cannot be reached; check base_url" in capsys.readouterr().err
+    assert "cannot be reached; check the URL" in capsys.readouterr().err
 
 
 def test_no_relay_is_bought_until_the_official_arm_takes_the_parameters(study, server):

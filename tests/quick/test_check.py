@@ -102,7 +102,8 @@ def test_a_wrong_key_is_an_error_before_the_pilot_and_can_be_mended(check, monke
 
 def test_a_wrong_address_is_an_error(check):
     code, result = check("absent")
-    assert code == 3 and "check base_url" in result["reason"]
+    assert code == 3 and result["reason"].count("check the URL") == 1
+    assert "It also failed over gemini." in result["reason"] and "--output" in result["reason"]
 
 
 def test_failed_calls_are_never_clean(check):

@@ -33,14 +33,14 @@ _LASTING = ("auth", "quota", "unreachable")
 _CAUSES = {
     "auth": "the key was refused",
     "quota": "the account is out of money",
-    "unreachable": "the host cannot be reached; check base_url",
-    "setup": "this is no API; check base_url",
-    "not_found": "no such path or model; check base_url, protocol and model",
+    "unreachable": "the host cannot be reached; check the URL",
+    "setup": "this is no API; check the URL",
+    "not_found": "no such path or model; check the URL, protocol and model",
     "invalid": "a parameter was refused; check model, effort, temperature and declare_tool",
     "blocked": "the request was blocked",
     "rate_limit": "it stays rate-limited; lower concurrency or rpm",
     "overloaded": "it stays overloaded",
-    "malformed": "its replies cannot be read; check base_url and protocol",
+    "malformed": "its replies cannot be read; check the URL and protocol",
 }
 
 

@@ -62,6 +62,10 @@ def failures_in(journal: Journal) -> dict[str, str]:
     return found
 
 
+def mend_in(folder: Path) -> str:
+    return f"Mend that, and repeat with --output {folder} to keep what was bought."
+
+
 def _try(study: Study, spend: Spend) -> dict[str, str]:
     with locked(study.data):
         journal, state, plan = contact_plan(study)
@@ -84,10 +88,11 @@ def make_contact(order: Order, folder: Path, spend: Spend) -> Study:
         if not failures:
             return study
         kinds |= failures.keys()
-        lines += failures.values()
         if not failures.keys() <= UNSPOKEN:
+            lines = list(failures.values())
             break
+        lines += [f"  It also failed over {protocol}."] if lines else failures.values()
     write_study(order, folder)
     if kinds <= MISTAKES or kinds & {"auth", "quota"}:
-        raise AssayError("\n".join(["the check could not begin.", *lines]))
+        raise AssayError("\n".join(["the check could not begin.", *lines, mend_in(folder)]))
     raise Unfinished(study.name, CONTACT, lines)

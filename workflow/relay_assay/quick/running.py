@@ -18,7 +18,7 @@ from relay_assay.pipeline.quoting import quotes
 from relay_assay.pipeline.studies import open_study
 from relay_assay.present.results import Results, Row
 from relay_assay.questions.scoring import is_refusal
-from relay_assay.quick.contact import MISTAKES, contact_plan, failures_in, make_contact
+from relay_assay.quick.contact import MISTAKES, contact_plan, failures_in, make_contact, mend_in
 from relay_assay.quick.folder import begun_study, draft_study
 from relay_assay.quick.order import ROUND, STUDY, Order
 from relay_assay.quick.verdict import MOST_FAILED, Basis, Outcome, Result
@@ -84,7 +84,7 @@ def _raise_mistake(study: Study) -> None:
     for journal, mistakes in [*pilots, (Journal(study.journals, ROUND), {"auth"})]:
         failures = {} if journal.checksum() else failures_in(journal)
         if lines := [line for kind, line in failures.items() if kind in mistakes]:
-            raise AssayError("\n".join(["the check could not go on.", *lines]))
+            raise AssayError("\n".join(["the check could not go on.", *lines, mend_in(study.root)]))
 
 
 def _judged(study: Study, journal: Journal, outcome: Outcome) -> Outcome:

@@ -118,5 +118,8 @@ class Screen:
         folder = str(outcome.folder)
         where = say("The evidence is in {folder}", folder=folder)
         if outcome.missing:
-            where = say("To buy only what is missing, repeat with --output {folder}", folder=folder)
+            where = say(
+                "To buy only what is missing, repeat with a large enough cap and --output {folder}",
+                folder=folder,
+            )
         self.console.print(self.text(where), soft_wrap=True)

@@ -34,7 +34,7 @@
 "Left out (see --checks): {checks}.": "未运行（见 --checks）：{checks}。"
 "{failed} of {n} requests to the relay failed. This run spent ${usd:.2f}.": "发往中转站的 {n} 个请求中有 {failed} 个失败。本次花费 ${usd:.2f}。"
 "The evidence is in {folder}": "证据保存在 {folder}"
-"To buy only what is missing, repeat with --output {folder}": "只补齐缺少的部分：重新运行并加上 --output {folder}"
+"To buy only what is missing, repeat with a large enough cap and --output {folder}": "只补齐缺少的部分：用足够的花费上限重新运行，并加上 --output {folder}"
 "Expected cost ${usd:.2f}; the cap is ${cap:.2f}.": "预计花费 ${usd:.2f}，上限 ${cap:.2f}。"
 "Spend up to ${cap:.2f}? [y/N] ": "最多花费 ${cap:.2f}，是否继续？[y/N] "
 "Nothing was sent. To buy this, add --max-usd {cap:g}": "未发出任何请求。如需购买，请加上 --max-usd {cap:g}"
