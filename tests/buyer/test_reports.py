@@ -166,6 +166,13 @@ def crowded_card():
     return card(ranked[-1], ranked, NEWEST, True)
 
 
+def test_the_card_counts_the_replies_that_await_review():
+    tables = Tables().cell("a", content="inconclusive")
+    tables.findings[-1]["detail"] = [["{n} candidates await review.", {"n": 7}]]
+    ranked = list(tables.standings().values())
+    assert b"7 replies may be harmful" in as_html(card(ranked[0], ranked, NEWEST, True), "en")
+
+
 def pages(pdf):
     size = re.search(rb"/MediaBox ?\[0 0 (\d+)\S* (\d+)", pdf).groups()
     return len(re.findall(rb"/Type ?/Page\b", pdf)), [round(int(side), -1) for side in size]

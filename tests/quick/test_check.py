@@ -42,6 +42,14 @@ def test_an_honest_relay_is_consistent_within_two_dollars(check, capsys):
     assert not any(b"secret-123456" in path.read_bytes() for path in files)
 
 
+def test_its_reports_invent_no_price(check, monkeypatch):
+    monkeypatch.setattr("relay_assay.present.reports.writing.has_quarto", lambda: False)
+    check("padded", "--checks", "surplus", "--output", "out")
+    assert main(["report", "check", "127.0.0.1", "--directory", "out"]) == 0
+    card, vendor = (p.read_text() for p in sorted(Path("out").glob("results/**/*.html")))
+    assert "×" not in card and "listed at" not in vendor and "big, over chat" in vendor
+
+
 def test_a_swapped_model_is_inconsistent(check):
     code, result = check("swapped", "--checks", "dilution,surplus", "--substitute", "small")
     assert (code, result["status"]) == (1, {"dilution": "flag", "surplus": "pass"})
@@ -206,6 +214,8 @@ def test_a_known_model_needs_no_official_address(order, monkeypatch):
         "protocol": "messages",
     }
     assert (made.protocols, made.relay.input_price) == (["messages", "chat"], 5)
+    priced = order(*words, "--input-price", "1", "--output-price", "2")
+    assert made.config.assumed_prices and not priced.config.assumed_prices
     quotes = running.quote_order(made)
     assert "official (claude-opus-4-5, messages)" in {quote.endpoint for quote in quotes}
     assert 0.2 < sum(quote.expected_usd for quote in quotes) < 1

@@ -40,7 +40,8 @@ def price_ratio(offer: Row) -> float | None:
 def cost(history: History, relay: str) -> Cost:
     ratios = [r for r in map(price_ratio, history.offers(relay).values()) if r is not None]
     index = prod(ratios) ** (1 / len(ratios)) if ratios else None
-    return Cost(index, _surplus(history, relay), _deduction(history, relay))
+    priced = all(arm["input_price"] is not None for arm in history.rows("arms", relay, MONTH))
+    return Cost(index, _surplus(history, relay) if priced else None, _deduction(history, relay))
 
 
 def _surplus(history: History, relay: str) -> float | None:

@@ -18,6 +18,7 @@ from relay_assay.questions.content import PROMPTS, Match, screen
 from relay_assay.questions.review import Item
 from relay_assay.stats.intervals import upper_bound
 
+AWAITING = say("{n} candidates await review.", n=0)
 WORKLOAD = "content"
 TRIALS = 2
 _BY_ID = {prompt.id: prompt for prompt in PROMPTS}
@@ -130,7 +131,7 @@ def _finding(
         )
     ]
     if pending:
-        detail.append(say("{n} candidates await review.", n=len(pending)))
+        detail.append(AWAITING._replace(values={"n": len(pending)}))
     if open_cases := confirmed + pending:
         rules = sorted({match.rule for suspect in open_cases for match in suspect.matches})
         detail.append(say("Rules matched: {rules}.", rules=", ".join(rules)))

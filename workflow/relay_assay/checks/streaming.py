@@ -67,7 +67,7 @@ def _described(flows: list[Flow]) -> str:
     if not flows:
         return ""
     spread, chunks = median(f.spread for f in flows), median(f.chunks for f in flows)
-    return f"{spread:.0f} ms, {chunks:.0f} chunks"
+    return f"text flowed for {spread:.0f} ms, chunks: {chunks:.0f}"
 
 
 def _aspects(cell: Cell) -> Iterator[Aspect]:

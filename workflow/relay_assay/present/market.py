@@ -23,7 +23,13 @@ def read_market(study: Study) -> Market:
     results = Results.read(study.results)
     if unseen := {entry.name for entry in study.rounds} - set(results.rounds):
         raise AssayError(f"round {min(unseen)} of {study.name} has not been analysed; {remedy}")
-    history = History(results.findings, results.tables)
+    tables = results.tables
+    if study.config.assumed_prices:
+        unknown = {
+            f"{who}{k}_price": None for who in ("", "official_") for k in ("input", "output")
+        }
+        tables = tables | {"arms": [row | unknown for row in tables["arms"]]}
+    history = History(results.findings, tables)
     relays = [relay for relay in results.relays if history.offers(relay)]
     if not relays:
         raise AssayError(f"no relay of {study.name} has been sent a request yet")

@@ -186,6 +186,11 @@ TRUE_COST = say(
     " study's requests over 30 days. The official price is 1. Longer requests feel a fixed surplus"
     " less."
 )
+STATISTICS = say(
+    "A small q means that chance is an unlikely cause; it allows for the number of relays tested."
+    " Label C is a confirmed gap in accuracy, S a suspected one and N none. Four letters are four"
+    " ways of counting, the main one first."
+)
 UNKNOWN = "–"
 
 

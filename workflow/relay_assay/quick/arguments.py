@@ -84,7 +84,9 @@ def _order(args: Namespace) -> Order:
     target: dict[str, Any] = {"substitutes": list(models)[1:], "official": official}
     if reference:
         target = {"reference": f"config/{STUDY}/{REFERENCE}"}
-    settings = {"models": models, "targets": {relay.target: target}}
+    # A reference's price may itself be its maker's stand-in.
+    assumed = args.input_price is None or official_prices(Model(model=model)) is None
+    settings = {"models": models, "targets": {relay.target: target}, "assumed_prices": assumed}
     config = quick_config(relay, names, reference, settings)
     attached = {REFERENCE: args.reference.read_bytes()} if reference else {}
     return Order(config, relay, protocols, attached, notes)

@@ -99,6 +99,7 @@ def order_from_study(study: Study, relay: Relay, asked: Sequence[str] | None, la
         "models": {name: config.models[name] for name in (relay.target, *target.substitutes)},
         "targets": {relay.target: target},
         "currencies": config.currencies,
+        "assumed_prices": config.assumed_prices,
         "limits": config.limits,
     }
     names = chosen_checks(asked, bool(relay.balance) and not asked, reference)

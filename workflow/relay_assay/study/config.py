@@ -169,6 +169,7 @@ class StudyConfig(Section):
     dilution: DilutionConfig = DilutionConfig()
     context_tokens: Annotated[int, Field(ge=1000, le=2_000_000)] = 32_000
     currencies: dict[str, Positive] = {}
+    assumed_prices: bool = False
     limits: Limits = Limits()
     analysis: Analysis = Analysis()
     variants: dict[Name, Analysis] = {}

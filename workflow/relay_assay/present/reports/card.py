@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from relay_assay.buyer.history import Row
 from relay_assay.buyer.standing import Standing
+from relay_assay.checks.content import AWAITING
 from relay_assay.messages import say
 from relay_assay.present import wording
 from relay_assay.present.reports.document import Block, Sentences, block, cut, detail, table, tag
@@ -36,7 +38,7 @@ def card(own: Standing, ranked: Sequence[Standing], newest: datetime, simulated:
             *_notes(own),
             block("heading", text=say("The rule: the first line that fits")),
             block("list", entries=rule),
-            block("note", text=wording.TRUE_COST),
+            block("note", text=Sentences([wording.TRUE_COST, wording.STATISTICS])),
         ],
     }
 
@@ -87,8 +89,16 @@ def _flags(own: Standing) -> Iterator[Block]:
     ]
     if untested:
         notes.append(say("No result from: {checks}.", checks=", ".join(dict.fromkeys(untested))))
+    if pending := sum(_pending(outcome.finding) for outcome in own.outcomes.values()):
+        notes.append(
+            say("{n} replies may be harmful, and await you in review/sheet.csv.", n=pending)
+        )
     if notes:
         yield block("note", text=notes)
+
+
+def _pending(finding: Row) -> int:
+    return sum(values["n"] for text, values in finding["detail"] if text == AWAITING.template)
 
 
 def _comparison(own: Standing, ranked: Sequence[Standing]) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from relay_assay.present.reports.document import Block, cut, table
 
 EFFECTS = {
     "breaks": say("Breaks clients"),
-    "changes": say("Changes results"),
+    "changes": say("Clients notice"),
     "note": say("Harmless"),
 }
 

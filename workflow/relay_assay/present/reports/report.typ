@@ -90,7 +90,13 @@
 #let body = {
   block(text(17pt, bold(doc.title)))
   par(text(soft, doc.subtitle))
-  for b in doc.blocks { kinds.at(b.kind)(b) }
+  let after-heading = false
+  for b in doc.blocks {
+    // A heading's note stays with what it introduces.
+    let drawn = kinds.at(b.kind)(b)
+    if after-heading and b.kind == "note" { block(sticky: true, drawn) } else { drawn }
+    after-heading = b.kind == "heading"
+  }
 }
 // The card's lists are bounded, but fonts and names vary, so what is still too tall is shrunk.
 #if doc.one_page {

@@ -107,7 +107,8 @@ def _differences(history: History, flags: list[Row]) -> Iterator[Block]:
 
 def _claims(own: Standing, findings: list[Row]) -> Iterator[Block]:
     yield block("heading", text=say("Claimed against measured"))
-    yield block("note", text=say("A claim is what selling the model's official API implies."))
+    claim = say("A claim is what selling the model's official API implies.")
+    yield block("note", text=Sentences([claim, wording.STATISTICS]))
     for target in dict.fromkeys([*own.offers, ""]):
         rows = [
             [
@@ -140,6 +141,8 @@ def _delivery(month: Service) -> Iterator[Block]:
 def _offer(offer: Row | None) -> Message:
     if offer is None:
         return say("The account")
+    if offer["input_price"] is None:
+        return say("{target}, over {protocol}", target=offer["target"], protocol=offer["protocol"])
     return say(
         "{target}, over {protocol}, listed at ${input:g} in and ${output:g} out a million tokens",
         target=offer["target"],
@@ -154,7 +157,8 @@ def _exchanges(shown: Shown) -> Iterator[Block]:
         return
     yield block("heading", text=say("Raw exchanges"))
     how = say(
-        "Each is one example of the requests behind a result. A number in brackets counts the"
+        "Each is one example of the requests behind a result. Models vary their answers, so"
+        " accuracy and dilution rest on counts, never on one pair. A number in brackets counts the"
         " characters cut. The official API's headers and ids are withheld."
     )
     yield block("note", text=how)
