@@ -40,12 +40,13 @@ def price_ratio(offer: Row) -> float | None:
 def cost(history: History, relay: str) -> Cost:
     ratios = [r for r in map(price_ratio, history.offers(relay).values()) if r is not None]
     index = prod(ratios) ** (1 / len(ratios)) if ratios else None
-    priced = all(arm["input_price"] is not None for arm in history.rows("arms", relay, MONTH))
-    return Cost(index, _surplus(history, relay) if priced else None, _deduction(history, relay))
+    return Cost(index, _surplus(history, relay), _deduction(history, relay))
 
 
 def _surplus(history: History, relay: str) -> float | None:
     arms = {cell_of(row): row for row in history.rows("arms", relay, MONTH)}
+    if any(arm["input_price"] is None for arm in arms.values()):
+        return None
     usage: dict[str, float] = defaultdict(float)
     for arm in arms.values():
         usage[arm["round"]] += arm["usage_usd"]

@@ -63,9 +63,10 @@ class Reference(Frozen):
 
 def is_simulated(arm: Arm, rows: Iterable[Response]) -> bool:
     """Whether the lab made up this arm's replies, as `lab://` or as served by `assay lab`."""
+    if arm.endpoint.simulated:
+        return True
     own = (row for row in rows if row.relay == arm.name and row.delivered)
-    served = is_loopback(arm.endpoint.base_url) and any(LAB_HEADER in row.headers for row in own)
-    return arm.endpoint.simulated or served
+    return is_loopback(arm.endpoint.base_url) and any(LAB_HEADER in row.headers for row in own)
 
 
 def read_reference(study: Study, target: str) -> Reference | None:

@@ -39,10 +39,14 @@ def _alphabet(character: str) -> str:
     return next((a for a in _ALPHABETS if character in a), character if character in "-_" else "x")
 
 
+def _prefix(response_id: str) -> str:
+    found = _ID_PREFIX.match(response_id)
+    return found[0] if found else ""
+
+
 def disguises(response_id: str) -> int:
     """How many ids could stand in for this one."""
-    found = _ID_PREFIX.match(response_id)
-    return math.prod(len(_alphabet(c)) for c in response_id[found.end() if found else 0 :][:64])
+    return math.prod(len(_alphabet(c)) for c in response_id.removeprefix(_prefix(response_id))[:64])
 
 
 class Scrubber:
@@ -68,8 +72,7 @@ class Scrubber:
 
     def _id(self, value: str, telling: bool = False) -> str:
         """Ids that began alike still do, since `echo` counts backends by that."""
-        found = _ID_PREFIX.match(value)
-        prefix = found[0] if found else ""
+        prefix = _prefix(value)
         plain = not (telling or self._named.search(value))
 
         def word(match: re.Match[str]) -> str:

@@ -51,7 +51,8 @@ def _order(args: Namespace) -> Order:
     protocols = _protocols(args, vendor, reference, at_vendor=official and not args.official)
     names = chosen_checks(args.checks, bool(args.balance), reference)
 
-    listed = reference.context.prices if reference else official_prices(Model(model=model))
+    known = official_prices(Model(model=model))
+    listed = reference.context.prices if reference else known
     prices = _relay_prices(args, listed, names, notes)
     if official and listed is None:
         notes.append(say("No official price is known, so the cap counts it at the relay's."))
@@ -85,7 +86,7 @@ def _order(args: Namespace) -> Order:
     if reference:
         target = {"reference": f"config/{STUDY}/{REFERENCE}"}
     # A reference's price may itself be its maker's stand-in.
-    assumed = args.input_price is None or official_prices(Model(model=model)) is None
+    assumed = args.input_price is None or known is None
     settings = {"models": models, "targets": {relay.target: target}, "assumed_prices": assumed}
     config = quick_config(relay, names, reference, settings)
     attached = {REFERENCE: args.reference.read_bytes()} if reference else {}
