@@ -205,6 +205,15 @@ def test_a_variant_named_after_a_relay_gets_one_message(tmp_path):
     ]
 
 
+def test_nobody_is_told_to_rename_what_was_bought(tmp_path):
+    write_responses(tmp_path / "responses.parquet", trials("official", 125))
+    analysing.write_json(tmp_path / "inputs/rounds/aardvark-2.json", {})
+    assert list(leaks_in(tmp_path, "aardvark", Secrets({}, ALIASES))) == [
+        "the name of the study 'aardvark' holds 'aardvark'",
+        "the name of the round 'aardvark-2' holds 'aardvark'",
+    ]
+
+
 def test_a_lab_that_was_served_by_hand_stays_simulated():
     rows = [row("aardvark", headers='{"x-lab-simulated":"1"}'), row("BestAPI")]
     urls = dict.fromkeys(ALIASES, "http://127.0.0.1:8000")

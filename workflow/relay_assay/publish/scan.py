@@ -54,7 +54,8 @@ def leaks_in(bundle: Path, name: str, secrets: Secrets) -> Iterator[str]:
         *(("variant", path.name) for path in sorted(bundle.glob("variants/*"))),
     ]
     misnamed = [
-        f"the name of the {kind} '{text}' holds '{term}'; rename it"
+        # Under a new name, a study or a round would be bought again.
+        f"the name of the {kind} '{text}' holds '{term}'" + "; rename it" * (kind == "variant")
         for kind, text in names
         for term in find_terms(text, telling)
     ]
