@@ -1,8 +1,10 @@
 import json
+from contextvars import ContextVar
 
 import pytest
 
 from relay_assay.cli import main
+from relay_assay.collect import lane
 from relay_assay.lab.config import LabConfig
 from relay_assay.lab.server import serve
 from relay_assay.questions.candidates import accepted_answers
@@ -21,6 +23,25 @@ FAULTS = {
     "flaky": [{"kind": "failures", "share": 0.3, "statuses": [502]}],
     "down": [{"kind": "failures", "share": 1, "statuses": [502]}],
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def seeded():
+    """Tell the lab each request's turn. By arrival, 1 honest check in 200 is flagged."""
+    turn, send, exchange = ContextVar("turn"), lane.Lane._send, lane.exchange
+
+    def in_turn(self, job):
+        attempt = self.run.state.attempts[job.id]
+        turn.set(f"{abs(job.position)}.{job.probe.workload}.{job.trial}.{attempt}")
+        return send(self, job)
+
+    def with_turn(client, url, headers, *rest):
+        return exchange(client, url, {"x-lab-turn": turn.get()} | headers, *rest)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lane.Lane, "_send", in_turn)
+        patch.setattr(lane, "exchange", with_turn)
+        yield
 
 
 @pytest.fixture(scope="package")
