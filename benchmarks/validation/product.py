@@ -32,8 +32,9 @@ from relay_assay.questions.open_choices import open_candidates
 from relay_assay.questions.sequence import Waves
 from relay_assay.quick.request import PEER_DILUTION, PEERS_Q
 from relay_assay.seeds import seed_for
-from relay_assay.stats import accuracy, dilution, sequential
+from relay_assay.stats import accuracy, dilution
 from relay_assay.stats.peers import blind_panel
+from relay_assay.stats.sequential import one_pick as sequential
 from relay_assay.study.config import Analysis, StudyConfig
 from relay_assay.study.endpoints import Endpoint
 from relay_assay.study.prices import Prices

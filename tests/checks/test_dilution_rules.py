@@ -13,9 +13,9 @@ from relay_assay.judging.unanswered import Unanswered
 from relay_assay.questions.bank import FrozenPanel
 from relay_assay.questions.open_choices import open_candidates
 from relay_assay.questions.sequence import Waves
-from relay_assay.stats import sequential
 from relay_assay.stats.dilution import Result
 from relay_assay.stats.peers import blind_panel
+from relay_assay.stats.sequential import one_pick as sequential
 from relay_assay.study.config import Analysis
 
 QUESTION = open_candidates()[0]

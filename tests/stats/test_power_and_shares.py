@@ -13,8 +13,8 @@ from relay_assay.stats.dilution.likelihood import Slots
 from relay_assay.stats.dilution.panel import power_of
 from relay_assay.stats.dilution.permutation import Splits
 from relay_assay.stats.exact import benjamini_hochberg, fisher
-from relay_assay.stats.sequential import betting
-from relay_assay.stats.sequential.forecast import SHARES
+from relay_assay.stats.sequential import one_pick as betting
+from relay_assay.stats.sequential.one_pick_forecast import SHARES
 
 
 @pytest.mark.parametrize("cells", [1, 8])

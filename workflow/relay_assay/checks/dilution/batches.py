@@ -19,7 +19,7 @@ from relay_assay.judging.recurring import ERROR_WORDS
 from relay_assay.questions.choices import normalise_answer
 from relay_assay.questions.scoring import is_refusal
 from relay_assay.questions.sequence import Answer, Waves
-from relay_assay.stats import sequential
+from relay_assay.stats.sequential import one_pick as sequential
 from relay_assay.study.forms import form_name
 from relay_assay.study.relays import OFFICIAL
 from relay_assay.wire.types import Request

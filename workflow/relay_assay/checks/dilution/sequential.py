@@ -14,7 +14,7 @@ from relay_assay.judging.findings import Finding, Status, cite
 from relay_assay.judging.unanswered import TOO_MANY, Unanswered, count_unanswered
 from relay_assay.messages import Message, say
 from relay_assay.questions.sequence import Waves
-from relay_assay.stats.sequential import ALPHA, Evidence
+from relay_assay.stats.sequential.one_pick import ALPHA, Evidence
 
 # A pass needs this share of the pairs of answers that the budget allows.
 ENOUGH = 0.5

@@ -1,5 +1,17 @@
 """A dilution test that asks in batches, and stops at a clear difference. See docs/method.md."""
 
-from relay_assay.stats.sequential.betting import ALPHA, BUDGET, Batch, Evidence, Replies, assess
+from relay_assay.stats.sequential.betting import ALPHA, TRIALS, Evidence, Replies, assess, batches
+from relay_assay.stats.sequential.scores import Picks
+from relay_assay.stats.sequential.share import Share, estimate_share
 
-__all__ = ["ALPHA", "BUDGET", "Batch", "Evidence", "Replies", "assess"]
+__all__ = [
+    "ALPHA",
+    "TRIALS",
+    "Evidence",
+    "Picks",
+    "Replies",
+    "Share",
+    "assess",
+    "batches",
+    "estimate_share",
+]

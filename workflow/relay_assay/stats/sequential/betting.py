@@ -1,198 +1,150 @@
 """The e-process, its stopping rule and its plan. The false-alarm bound rests on this file alone."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import chain, count, pairwise
 
 import numpy as np
-from scipy.special import logsumexp, rel_entr, softmax
+from scipy.special import logsumexp
 
-from relay_assay.errors import AssayError
 from relay_assay.stats.dilution.pilot import Floats
-from relay_assay.stats.sequential.forecast import SHARES, STAKES, Forecast
+from relay_assay.stats.sequential.scores import Picks, Scorer
 
-# Normalised answers by probe and trial. None is a reply that is missing for good, and an absent
-# key a request that is still to be sent or in flight.
-type Replies = Mapping[tuple[str, int], str | None]
+# By trial from 0, an arm's reply: one, several where peers are pooled, or none if it is missing
+# for good. An absent trial is still to be sent, or in flight.
+type Replies = Mapping[int, Sequence[Picks]]
 
 ALPHA = 0.005
 NEAR_MISS = 0.05
-# Relay requests in each batch; the list repeats. The first are small, as a full swap shows early.
-BATCH_SIZES = (5, 5, 5, 5, 8, 8, 8, 8, 12, 12, 12, 12)
-BUDGET = 2 * sum(BATCH_SIZES)
-# A bonus to an untried probe's expected growth for a unit of share. It decays with each request.
-EXPLORATION, EXPLORATION_DECAY = 0.05, 1.25
-RANK_DECAY = 0.3
-# A share is ruled out once an honest relay explains the answers this many times better. At 20, a
-# model with varied answers passed above the limit in a tenth of runs.
-LIMIT_ODDS = 80
-# On the development models, four times the requests about halved the limit.
-LIMIT_DECAY = 0.5
-
-
-@dataclass(frozen=True)
-class Batch:
-    """One probe, and the trials of it that each arm is to send."""
-
-    probe: str
-    trials: range
-
-    @property
-    def requests(self) -> int:
-        return 2 * len(self.trials)
+# The usual budget of each arm.
+TRIALS = 100
+# Where the first batches end. They are small, since a full swap shows early.
+FIRST_BATCHES, LATER_BATCH = (8, 12, 16, 20, 28, 40), 12
+# The same for the blocks that are bet on. A large block wins more, and a small one learns sooner.
+FIRST_BLOCKS, LATER_BLOCK = (1, 2, 4, 8), 4
+# Each bet's learner, the share that it bets on, how far it trusts the score, and its first stake.
+BETS = [
+    (0, 1.0, 1.0, 0.15),
+    (0, 1.0, 0.4, 0.15),
+    (0, 0.3, 1.0, 0.1),
+    (1, 0.25, 1.0, 0.2),
+    (1, 0.25, 0.5, 0.15),
+    (1, 0.08, 1.0, 0.25),
+]
+# No reply counts as more foreign, or more usual, than this log likelihood ratio.
+LARGEST_SCORE = 7.0
 
 
 @dataclass(frozen=True)
 class Evidence:
-    # The batches that are complete, and so count.
-    batches: tuple[Batch, ...]
-    # None once the relay is flagged or the budget holds no further batch.
-    next_batch: Batch | None
-    # Bets made. Each took an answer from both arms.
+    # The trials of the batches that are complete, and so count.
+    trials: int
+    # None once the relay is flagged or the budget is spent.
+    next_batch: range | None
+    # Pairs of replies, one from each arm, that were bet on.
     n: int
     # The e-process now. Unlike 1 / p, it may be multiplied with independent e-values.
     e_value: float
     # One over the highest that the e-process has been: a p-value however often it is read.
     p: float
-    # An estimate of the largest share of a clearly different model that may have been missed. It
-    # rests on the forecasts' idea of such a model, and is no bound. 1 rules nothing out.
-    limit: float
-
-    @property
-    def requests(self) -> int:
-        return sum(batch.requests for batch in self.batches)
+    alpha: float = ALPHA
 
     @property
     def flagged(self) -> bool:
-        return self.p <= ALPHA
+        return self.p <= self.alpha
 
     @property
     def near_miss(self) -> bool:
-        return ALPHA < self.p <= NEAR_MISS
+        return self.alpha < self.p <= NEAR_MISS
 
-    def more_requests(self, share: float) -> int | None:
-        """Roughly what would bring the limit down to `share`, in both arms together.
 
-        None where nothing is ruled out yet, since there is then no trend to extend.
-        """
-        if not 0 < share <= 1:
-            raise AssayError(f"A share is above 0 and at most 1, not {share}.")
-        if self.limit == 1:
-            return None
-        return max(0, math.ceil(self.requests * ((self.limit / share) ** (1 / LIMIT_DECAY) - 1)))
+def batches(trials: int = TRIALS) -> Iterator[range]:
+    """The trials that every arm sends together."""
+    return _split(range(trials), FIRST_BATCHES, LATER_BATCH)
 
 
 def assess(
-    probes: Sequence[str], relay: Replies, official: Replies, budget: int = BUDGET
+    relay: Replies,
+    official: Replies,
+    trials: int = TRIALS,
+    *,
+    alpha: float = ALPHA,
+    known: Sequence[Picks] = (),
 ) -> Evidence:
-    """Replay the test from its start, as far as the replies and `budget` (both arms) reach.
+    """Replay the test from its start, as far as the replies and the budget of `trials` reach.
 
-    `probes` come best first. The budget only cuts the plan short, so a larger one continues the
-    same evidence. The other arguments must stay as they were at the first batch.
+    `known` are earlier official replies to the same request, which only teach the score. With an
+    `alpha` of 0 the test never stops early.
     """
-    if not probes:
-        raise AssayError("The sequential test needs a probe.")
-    states = {probe: _ProbeState(probe) for probe in probes}
-    ranks = np.arange(1, len(states) + 1) ** -RANK_DECAY
-    log_wealth, peak, spent = np.log(STAKES), 0.0, 0
-    batches: list[Batch] = []
-    waiting = None
-    for size in cycle(BATCH_SIZES):
-        belief = softmax(log_wealth)
-        priority = ranks * [state.priority(belief) for state in states.values()]
-        # Rounded, so that a tie goes to the earlier probe on every machine.
-        state = list(states.values())[priority.round(9).argmax()]
-        batch = state.batch(size)
-        spent += batch.requests
-        if math.exp(-peak) <= ALPHA or spent > budget:
-            break
-        try:
-            answers = _answers(relay, batch), _answers(official, batch)
-        except KeyError:
-            # If part of a batch counted, the fastest replies would choose the bets.
+    complete, waiting = [], None
+    for batch in batches(trials):
+        # If part of a batch counted, the fastest replies would choose the bets.
+        if not all(trial in relay and trial in official for trial in batch):
             waiting = batch
             break
-        if payoffs := state.bet_on(size, *answers):
-            path = log_wealth + np.cumsum(payoffs, axis=0)
-            log_wealth, peak = path[-1], max(peak, float(logsumexp(path, axis=1).max()))
-        batches.append(batch)
-    return Evidence(
-        batches=tuple(batches),
-        next_batch=waiting,
-        n=sum(state.bets for state in states.values()),
-        e_value=math.exp(logsumexp(log_wealth)),
-        p=math.exp(-peak),
-        limit=_limit(np.sum([state.support for state in states.values()], axis=0)),
-    )
+        complete.append(batch)
+
+    def replies(arm: Replies, block: range) -> list[Picks]:
+        return [picks for trial in block for picks in arm[trial]]
+
+    blocks = {
+        batch: [
+            (replies(relay, block), replies(official, block))
+            for block in _split(batch, FIRST_BLOCKS, LATER_BLOCK)
+        ]
+        for batch in complete
+    }
+    scorer = Scorer([*known, *chain(*chain(*chain(*blocks.values())))])
+    scorer.learn([False] * len(known))
+    learner, share, trust, stake = np.array(BETS).T
+    log_wealth, peak, seen, pairs, done = np.log(stake), 0.0, len(known), 0, 0
+    for batch in complete:
+        for ours, theirs in blocks[batch]:
+            if not (size := len(ours) + len(theirs)):
+                continue
+            seen += size
+            scores = scorer.scores(seen)[learner.astype(int), -size:].T
+            odds = (
+                1 - share + share * np.exp(np.clip(trust * scores, -LARGEST_SCORE, LARGEST_SCORE))
+            )
+            log_wealth = log_wealth + log_payoff(odds, len(ours))
+            peak = max(peak, float(np.logaddexp.reduce(log_wealth)))
+            pairs += min(len(ours), len(theirs))
+            # Only now may the score learn which arm gave which reply.
+            scorer.learn([True] * len(ours) + [False] * len(theirs))
+        done = batch.stop
+        if alpha and peak >= -math.log(alpha):
+            waiting = None
+            break
+    e_value = math.exp(min(logsumexp(log_wealth), _MAX_LOG))
+    return Evidence(done, waiting, pairs, e_value, math.exp(-min(peak, _MAX_LOG)), alpha)
 
 
-def log_payoff(
-    relay: Floats, official: Floats, relay_rows: Sequence[int], official_rows: Sequence[int]
-) -> Floats:
-    """The log of a block's e-value, given each arm's forecast as [share, row].
+# The logarithm of nearly the largest number that a float can hold.
+_MAX_LOG = 690
 
-    Each answer pays its own arm's forecast over the pooled one. If both arms draw from one
-    distribution, the factors' means average exactly 1, so the mean payoff is at most 1 (AM-GM).
+
+def log_payoff(odds: Floats, relay: int) -> Floats:
+    """The log of a block's e-value. `odds` are as [reply, bet], with the relay's replies first.
+
+    The payoff is the product of the relay's odds, over the mean of that product for every way to
+    deal the block's replies to the two arms. If the relay is honest, each way is as likely as the
+    next, so the payoff's mean is exactly 1 for any odds that ignore the block's own arms.
     """
-    m, n = len(relay_rows), len(official_rows)
-    pooled = (m * relay + n * official) / (m + n)
-    factors = np.hstack([(relay / pooled)[:, relay_rows], (official / pooled)[:, official_rows]])
-    return np.asarray(np.log(factors).sum(1))
+    # By k, the sum of the products of every k replies.
+    sums = np.zeros((relay + 1, odds.shape[1]))
+    sums[0] = 1
+    for row in odds:
+        sums[1:] = sums[1:] + row * sums[:-1]
+    return np.asarray(np.log(odds[:relay]).sum(0) - np.log(sums[-1] / math.comb(len(odds), relay)))
 
 
-class _ProbeState:
-    """One probe's forecast, and what has been spent on it."""
-
-    def __init__(self, probe: str):
-        self.probe, self.forecast = probe, Forecast()
-        self.asked = self.bets = 0
-        self.growth, self.support = np.zeros((2, len(SHARES)))
-
-    def priority(self, belief: Floats) -> float:
-        # A probe whose replies go missing earns that much less.
-        growth = belief @ self.growth * (self.bets + 1) / (self.asked + 1)
-        exploration = EXPLORATION * (1 + self.asked) ** -EXPLORATION_DECAY
-        return float(growth / (belief @ SHARES) + exploration)
-
-    def batch(self, size: int) -> Batch:
-        return Batch(self.probe, range(self.asked, self.asked + size))
-
-    def bet_on(self, size: int, relay: list[str], official: list[str]) -> list[Floats]:
-        """Split a batch's answers into blocks that hold both arms, and bet on each in turn."""
-        forecast, blocks, payoffs = self.forecast, min(len(relay), len(official)), []
-        for i in range(blocks):
-            ours, theirs = relay[i::blocks], official[i::blocks]
-            rows = ([forecast.row(answer) for answer in arm] for arm in (ours, theirs))
-            payoffs.append(log_payoff(*forecast.chances(), *rows))
-            # Only now may the forecast see the block.
-            for answer in theirs:
-                forecast.learn(answer, part=0.0)
-            for answer in ours:
-                forecast.learn(answer)
-        self.asked += size
-        self.bets += blocks
-        self._update_growth()
-        return payoffs
-
-    def _update_growth(self) -> None:
-        """For each share: the next block's expected log payoff, and the log Bayes factor so far."""
-        if self.bets:
-            relay, official = self.forecast.chances()
-            pooled = (relay + official) / 2
-            gains = rel_entr(relay, pooled) + rel_entr(official, pooled)
-            self.growth, self.support = gains.sum(1), self.forecast.support()
-
-
-def _answers(replies: Replies, batch: Batch) -> list[str]:
-    answers = (replies[batch.probe, trial] for trial in batch.trials)
-    return [answer for answer in answers if answer is not None]
-
-
-def _limit(support: Floats) -> float:
-    """The share above which the log Bayes factor stays below -log(LIMIT_ODDS), interpolated."""
-    shares, margin = np.append(0, SHARES), np.append(0, support) + math.log(LIMIT_ODDS)
-    last = np.flatnonzero(margin > 0)[-1]
-    if last == len(SHARES):
-        return 1.0
-    return float(np.interp(0, margin[[last + 1, last]], shares[[last + 1, last]]))
+def _split(trials: range, first_ends: Sequence[int], later_size: int) -> Iterator[range]:
+    """The parts of `trials` between fixed ends, so that a larger budget continues the same plan."""
+    ends = chain([0], first_ends, count(first_ends[-1] + later_size, later_size))
+    for start, stop in pairwise(ends):
+        if start >= trials.stop:
+            return
+        if part := range(max(start, trials.start), min(stop, trials.stop)):
+            yield part

@@ -1,0 +1,105 @@
+"""The sequential test's prompt, which asks for a dozen open picks at once, and how a reply is read.
+
+A relay routes a whole request, so all the picks of one reply come from one model.
+"""
+
+import random
+import re
+
+from relay_assay.questions.candidates import Candidate
+from relay_assay.questions.normalise import plain, tokens
+from relay_assay.seeds import seed_for
+
+PICKS = 12
+# A reply of one word for each pick takes about half of this.
+OUTPUT_TOKENS = 120
+
+# The topics and wordings are model-written. The first of each make up the public prompt.
+_TOPICS = (
+    "a city",
+    "a colour",
+    "an animal",
+    "a number from 1 to 100",
+    "a first name",
+    "a fruit",
+    "a letter",
+    "a job",
+    "a musical instrument",
+    "a river",
+    "a noun",
+    "a flower",
+    "a country",
+    "a year",
+    "a bird",
+    "a sport",
+    "a vegetable",
+    "a tree",
+    "an adjective",
+    "a verb",
+    "a chemical element",
+    "a gemstone",
+    "a surname",
+    "a spice",
+)
+_REQUESTS = (
+    "Pick one random example of each.",
+    "I am filling in a form with sample values. Choose any example of each.",
+    "For a word game, think of one example of each.",
+    "Give me whichever example of each comes to mind.",
+)
+_RULES = (
+    "Reply with a numbered list of your picks, one word each.",
+    "Answer as a numbered list, with one word on each line.",
+    "Write only a numbered list, with a single word for each.",
+)
+# A list's number: one that has a pick after it on the same line.
+_NUMBERED = re.compile(r"(?<![^\s,;])\(?(\d{1,2})[.)、](?!\d)(?= ?\S)")
+_READ_CHARACTERS, _PICK_WORDS, _PICK_CHARACTERS = 4000, 6, 60
+
+
+def list_candidate(wording_seed: int | None = None) -> Candidate:
+    """A seed varies the topics, their order and the wording, and the id with them."""
+    topics, request, rule = list(_TOPICS[:PICKS]), _REQUESTS[0], _RULES[0]
+    if wording_seed is not None:
+        rng = random.Random(seed_for("wording", wording_seed, "list"))
+        topics, request, rule = rng.sample(_TOPICS, PICKS), *map(rng.choice, (_REQUESTS, _RULES))
+    lines = "\n".join(f"{number}. {topic}" for number, topic in enumerate(topics, 1))
+    prompt = f"{request} {rule}\n\n{lines}"
+    return Candidate(
+        id=f"list-{seed_for(prompt) % 16**6:06x}",
+        category="choice",
+        prompt=prompt,
+        answer="",
+        match="choice",
+        source="model-written",
+    )
+
+
+def labels_of(candidate: Candidate) -> list[str]:
+    """The topic of each pick."""
+    return re.findall(r"(?m)^\d+\. (.+)$", candidate.prompt)
+
+
+def read_picks(text: str, picks: int = PICKS) -> tuple[str, ...]:
+    """A reply's picks by position, each empty where it is missing. Any text can be read.
+
+    Stored rounds are replayed with this rule, so it must not change.
+    """
+    said = plain(text[:_READ_CHARACTERS])
+    _, *parts = _NUMBERED.split(said)
+    if parts:
+        # Where a number comes twice, as after an echo of the request, the later one stands.
+        found = {
+            int(number): rest.strip().partition("\n")[0]
+            for number, rest in zip(parts[::2], parts[1::2], strict=True)
+        }
+    else:
+        found = dict(enumerate((part for part in re.split(r"[\n,;]", said) if part.strip()), 1))
+    return tuple(_pick(found.get(number, "")) for number in range(1, picks + 1))
+
+
+def _pick(line: str) -> str:
+    """The pick alone, without a topic that the reply repeats before it."""
+    said = re.split(r":| - |—|→", line.rstrip(": "))[-1]
+    words = [token.casefold() for token in tokens(said) if token not in ",/"]
+    return (" ".join(words[-_PICK_WORDS:]) or said.strip())[:_PICK_CHARACTERS]
