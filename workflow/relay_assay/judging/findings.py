@@ -7,6 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 import pandas as pd
 
 from relay_assay.collect.responses import Response
+from relay_assay.judging.exhibits.kinds import Exhibit, loaded, stored
 from relay_assay.judging.tables import INTERNAL, CellRow, Table, Tables
 from relay_assay.messages import Message
 from relay_assay.questions.review import Item
@@ -47,6 +48,12 @@ class FindingRow(CellRow):
     to_review: Annotated[
         list[str] | None, "The requests whose replies may be harmful, and have no label.", INTERNAL
     ] = None
+    stored_exhibits: Annotated[str | None, "The evidence that shows it, as JSON.", INTERNAL] = None
+
+    @property
+    def exhibits(self) -> list[Exhibit]:
+        """The evidence that its check handed over, the most telling first."""
+        return loaded(self.stored_exhibits)
 
 
 FINDINGS = Table("findings", FindingRow)
@@ -77,6 +84,8 @@ class Finding(NamedTuple):
     longest_prompt: int | None = None
     # The ids of the requests whose replies may be harmful, and await a reviewer's label.
     to_review: Sequence[str] = ()
+    # What shows it, the most telling first. Only a finding that a reader must verify has any.
+    exhibits: Sequence[Exhibit] = ()
 
     def row(self, round: str, check: str, concern: Concern) -> FindingRow:
         return FindingRow(
@@ -98,6 +107,7 @@ class Finding(NamedTuple):
             has_official=self.has_official,
             longest_prompt=self.longest_prompt,
             to_review=list(self.to_review),
+            stored_exhibits=stored(self.exhibits),
         )
 
 

@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from relay_assay import kinds, wire
 from relay_assay.collect import evidence
 from relay_assay.collect.journal import Journal, Record
 from relay_assay.collect.plan import Arm, Plan, Probe
+from relay_assay.judging.exhibits import Repeat, request_ids
+from relay_assay.judging.exhibits.pairs import ID_WORD, WITHHELD
 from relay_assay.judging.findings import FindingRow
 from relay_assay.messages import Message, say
 from relay_assay.present.curl import Sent
@@ -25,17 +27,10 @@ HEAD, TAIL = 900, 500
 # Given as `head`, this shows the whole text.
 WHOLE = -1
 CHUNKS_SHOWN = 12
-WITHHELD = "[withheld]"
 
 _ID_FIELD = re.compile(
     r'("(?:id|\w*(?:_id|Id|ID|[sS]ignature|fingerprint|identifier|_key)|user|organization|project'
     r'|encrypted_content)"\s*:\s*)(?:"(?:[^"\\]|\\.)*"?|\d+)'
-)
-# Ids inside the text of an error message.
-_ID_WORD = re.compile(
-    r"\b(?:org|proj|projects|project_number|req|user|acct|wrkspc|msg|resp|chatcmpl)[-_/:]"
-    r"(?=[\w-]*[A-Z\d])[\w-]{6,}"
-    r"|\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b"
 )
 # The link to a file contains the id of its job.
 _LINK = re.compile(r'https?:[^"\s]+')
@@ -116,7 +111,7 @@ class Side:
 
     def as_official(self, head: int = HEAD, tail: int = TAIL) -> str:
         """The raw reply without headers, or anything that identifies the account or a request."""
-        body = _ID_WORD.sub(WITHHELD, _ID_FIELD.sub(rf'\1"{WITHHELD}"', self.received["body"]))
+        body = ID_WORD.sub(WITHHELD, _ID_FIELD.sub(rf'\1"{WITHHELD}"', self.received["body"]))
         if not self.is_text:
             body = _LINK.sub(WITHHELD, body)
         private = [v for name, v in self.received["headers"].items() if _ID_HEADER.search(name)]
@@ -143,6 +138,14 @@ class Pair:
     officials: list[Side]
     # The request was sent in an envelope, and `request` has a placeholder for that.
     lacks_envelope: bool = False
+
+
+class Commands(NamedTuple):
+    """What repeats an exhibit, for a POSIX shell. The text is empty if no request can."""
+
+    text: str
+    # A request was sent in an envelope, and the text has a placeholder for that.
+    lacks_envelope: bool
 
 
 def shortened(text: str, head: int = HEAD, tail: int = TAIL) -> str:
@@ -236,6 +239,16 @@ class Exchanges:
         found = (self._sides[id] for id in ids if id in self._matches and id in self._sides)
         return [side for side in found if relay in (None, self.arms[side.sent["arm"]].name)]
 
+    def commands(
+        self, repeat: Repeat, include_envelope: bool = False, own_names: bool = False
+    ) -> Commands:
+        pairs = filter(None, (self.pair(None, [id], include_envelope) for id in repeat.requests))
+        found = list(pairs)
+        text = "\n".join(pair.request.curl(own_names) for pair in found)
+        if text and repeat.times > 1:
+            text = f"for _ in $(seq {repeat.times}); do\n{text}\ndone"
+        return Commands(text, any(pair.lacks_envelope for pair in found))
+
     def pair(
         self, relay: str | None, ids: Iterable[str], include_envelope: bool = False
     ) -> Pair | None:
@@ -270,7 +283,7 @@ def cited_exchanges(study: Study, findings: Iterable[FindingRow]) -> dict[str, E
     """For each round, the exchanges that these findings cite."""
     cited: dict[str, list[str]] = defaultdict(list)
     for finding in findings:
-        cited[finding.round] += finding.evidence
+        cited[finding.round] += [*finding.evidence, *request_ids(finding.exhibits)]
     return {round: Exchanges(Journal(study.journals, round), ids) for round, ids in cited.items()}
 
 

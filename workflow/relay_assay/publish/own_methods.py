@@ -125,7 +125,9 @@ def recording_checks(study: Study, folder: Path) -> Iterator[None]:
     def recording(name: str) -> Check:
         def judge(data: RoundData) -> Judgement:
             judgement = own[name].judge(data)
-            found[name][_case(data)] = [finding._asdict() for finding in judgement.findings]
+            found[name][_case(data)] = [
+                finding._replace(exhibits=())._asdict() for finding in judgement.findings
+            ]
             return judgement
 
         return replace(own[name], judge=judge)
