@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Formatter
 from typing import get_args
 
+import jinja2
 import pytest
 import yaml
 
@@ -47,9 +48,13 @@ def first_arguments(functions, methods=()):
                 yield path, argument
 
 
+@cache
 def templates():
     """A template that is not a literal raises an error, because it could not be looked for."""
-    return {ast.literal_eval(argument) for _, argument in first_arguments({"say"})}
+    pages = (jinja2.Environment().parse(p.read_text("utf-8")) for p in PACKAGE.rglob("*.html"))
+    calls = (call for page in pages for call in page.find_all(jinja2.nodes.Call))
+    said = {call.args[0].value for call in calls if getattr(call.node, "name", "") == "say"}
+    return said | {ast.literal_eval(argument) for _, argument in first_arguments({"say"})}
 
 
 def fields(template):
