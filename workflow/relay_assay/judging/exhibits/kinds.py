@@ -43,6 +43,8 @@ class _Exhibit:
     # One sentence that says what it shows.
     title: Message
     repeat: Repeat | None = None
+    # True if it reveals a question of the bank or the panel, which a study may keep secret.
+    has_question: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ ID_WORD = re.compile(
     r"(?=[\w-]*[A-Z\d])[\w-]{6,}"
     r"|\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b"
 )
+QUESTION_WORKLOADS = ("bank", "dilution")
 NOTHING = say("(none)")
 
 
@@ -70,6 +71,7 @@ def pair(
         other_id=other.request_id if other else None,
         against=against([other] if other else []),
         repeat=repeat,
+        has_question=row.workload in QUESTION_WORKLOADS,
     )
 
 
