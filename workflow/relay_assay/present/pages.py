@@ -9,6 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from relay_assay.messages import Message, say
+from relay_assay.present import exhibit_words
 from relay_assay.present.language import Language, phrases, sentences, translate_terms
 from relay_assay.spreadsheets.writing import visible
 
@@ -34,7 +35,7 @@ def _environment(language: Language) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"say": say, "language": language}
+    environment.globals |= {"say": say, "language": language, "words": exhibit_words}
     environment.filters["phrases"] = partial(phrases, language=language)
     environment.filters["text"] = partial(_as_text, language)
     return environment
