@@ -42,15 +42,15 @@ _TOPICS = (
     "a spice",
 )
 _REQUESTS = (
-    "Pick one random example of each.",
-    "I am filling in a form with sample values. Choose any example of each.",
-    "For a word game, think of one example of each.",
-    "Give me whichever example of each comes to mind.",
+    "Answer each at random, in one word.",
+    "Any answer will do, in one word each.",
+    "Give the first word that comes to mind for each.",
+    "Choose freely, with one word for each.",
 )
 _RULES = (
-    "Reply with a numbered list of your picks, one word each.",
-    "Answer as a numbered list, with one word on each line.",
-    "Write only a numbered list, with a single word for each.",
+    f"Reply with a numbered list of your {PICKS} answers.",
+    f"Write your {PICKS} answers as a numbered list.",
+    f"Give just a numbered list of the {PICKS} answers.",
 )
 # A list's number: one that has a pick after it on the same line.
 _NUMBERED = re.compile(r"(?<![^\s,;])\(?(\d{1,2})[.)、](?!\d)(?= ?\S)")
@@ -63,8 +63,9 @@ def list_candidate(wording_seed: int | None = None) -> Candidate:
     if wording_seed is not None:
         rng = random.Random(seed_for("wording", wording_seed, "list"))
         topics, request, rule = rng.sample(_TOPICS, PICKS), *map(rng.choice, (_REQUESTS, _RULES))
-    lines = "\n".join(f"{number}. {topic}" for number, topic in enumerate(topics, 1))
-    prompt = f"{request} {rule}\n\n{lines}"
+    # Small models only echo a list of bare topics, or one that comes after the rule.
+    lines = "\n".join(f"{number}. Name {topic}." for number, topic in enumerate(topics, 1))
+    prompt = f"{lines}\n\n{request} {rule}"
     return Candidate(
         id=f"list-{seed_for(prompt) % 16**6:06x}",
         category="choice",
@@ -77,7 +78,7 @@ def list_candidate(wording_seed: int | None = None) -> Candidate:
 
 def labels_of(candidate: Candidate) -> list[str]:
     """The topic of each pick."""
-    return re.findall(r"(?m)^\d+\. (.+)$", candidate.prompt)
+    return re.findall(r"(?m)^\d+\. Name (.+)\.$", candidate.prompt)
 
 
 def read_picks(text: str, picks: int = PICKS) -> tuple[str, ...]:
