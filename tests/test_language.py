@@ -15,8 +15,10 @@ import yaml
 
 import relay_assay
 from relay_assay import checks
+from relay_assay.checks.protocol import STREAM_FAULTS
+from relay_assay.judging.findings import by_chance
 from relay_assay.messages import Message, say
-from relay_assay.present.language import CHINESE, chinese, chinese_terms, sentences, translate
+from relay_assay.present.language import CHINESE, chinese, sentences, terms, translate
 from relay_assay.present.reports.document import Sentences, translated
 from relay_assay.questions.content import RULES
 from relay_assay.wire import CODECS
@@ -80,7 +82,7 @@ def test_no_sentence_is_translated_twice():
 
 
 def test_messages_are_made_only_by_say_or_read_from_a_file():
-    files = {path.name for path, _ in first_arguments({"Message"})}
+    files = {path.name for path, _ in first_arguments({"Message"})} - {"language.py"}
     assert files == {"messages.py", "tables.py", "own_check.py", "own_methods.py"}
 
 
@@ -90,15 +92,16 @@ def test_messages_are_made_only_by_say_or_read_from_a_file():
         ("check", checks.every()),
         ("kinds", [*get_args(FailureKind), "unconfirmed"]),
         ("rules", [*RULES, "too-long"]),
+        ("codes", [code.replace("_", " ") for code in STREAM_FAULTS]),
     ],
 )
 def test_the_terms_are_exactly_the_names_in_use(field, names):
-    assert chinese_terms()[field].keys() == set(names)
+    assert terms("zh")[field].keys() == set(names)
 
 
 def test_every_group_of_terms_is_for_a_field_that_a_sentence_has():
     in_use = {name for template in templates() for name, _ in fields(template)}
-    assert chinese_terms().keys() - in_use == set()
+    assert terms("zh").keys() - in_use == set()
 
 
 def test_every_aspect_that_the_source_names_has_a_term():
@@ -113,15 +116,15 @@ def test_every_aspect_that_the_source_names_has_a_term():
             module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
             names.add(getattr(import_module(module), argument.id))
     assert len(names) > 30
-    assert names - chinese_terms()["aspect"].keys() == set()
+    assert names - terms("zh")["aspect"].keys() == set()
 
 
 def test_every_term_for_an_aspect_is_named_in_the_source():
     constants = (node.value for _, node in nodes() if isinstance(node, ast.Constant))
     strings = {value for value in constants if isinstance(value, str)}
     affixes = r"^illegal_|_absent$|_added$"
-    terms = chinese_terms()["aspect"]
-    assert [name for name in terms if strings.isdisjoint([name, re.sub(affixes, "", name)])] == []
+    named = terms("zh")["aspect"]
+    assert [name for name in named if strings.isdisjoint([name, re.sub(affixes, "", name)])] == []
 
 
 # As an older release could have stored it, or a user's own check could say it.
@@ -146,7 +149,22 @@ def test_a_report_translates_known_names_and_only_in_translated_sentences():
 
 
 def test_a_term_may_have_spaces_and_be_followed_by_a_detail():
-    assert translated(say("{aspect}", aspect="job id 480p"), "zh") == "任务编号 480p"
+    assert translated(say("{aspect}", aspect="job id 480p"), "zh") == "任务编号（480p）"
+
+
+def test_short_names_are_put_into_words_in_both_languages():
+    failures = say("Failures by kind: {kinds}.", kinds="rate_limit 3, server 1, novel 2")
+    assert translate(failures, "en").endswith(": rate limited (3), server error (1), novel 2.")
+    assert translate(failures, "zh").endswith("：限流（3）、服务器错误（1）、novel 2。")
+    words = [word for group in terms("en").values() for word in group.values()]
+    assert [word for word in words if "_" in word] == []
+
+
+@pytest.mark.parametrize(
+    ("p", "tests"), [(0.2, 5), (0.031, 30), (0.001, 1000), (0.00101, 900), (0, 1_000_000)]
+)
+def test_the_odds_of_chance_are_never_overstated(p, tests):
+    assert by_chance(p).values == {"n": tests}
 
 
 def test_values_are_never_read_as_templates():

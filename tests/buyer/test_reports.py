@@ -18,7 +18,7 @@ from relay_assay.collect.journal import Journal
 from relay_assay.present import wording
 from relay_assay.present.board.building import write_board
 from relay_assay.present.exchanges import Side, shortened
-from relay_assay.present.language import chinese_terms
+from relay_assay.present.language import terms
 from relay_assay.present.quarto import has_quarto
 from relay_assay.present.reports import writing
 from relay_assay.present.reports.card import card
@@ -225,7 +225,7 @@ def test_the_card_says_what_how_much_how_sure_and_what_to_do():
 
 def test_the_chinese_card_is_chinese_throughout():
     assert set(re.findall(r"[A-Za-z]{2,}", card_text("zh"))) == {"API", "UTC", "luna", "token"}
-    assert set(NAMES) <= chinese_terms()["check"].keys()
+    assert set(NAMES) <= terms("zh")["check"].keys()
 
 
 @pytest.mark.parametrize(("gap", "said"), [(0.24, b"more wrong"), (-0.24, b"fewer wrong")])
@@ -321,4 +321,4 @@ def test_a_streams_first_and_last_chunk_times_are_told():
     body = 'data: {"choices":[{"delta":{"content":"a"}}]}\n\ndata: [DONE]\n\n'
     received = {"status": 200, "headers": {}, "body": body, "seconds": 1, "broke": None}
     side = Side({"arm": "a/m/chat"}, received | {"chunks": [[ms, ms] for ms in range(1, 21)]})
-    assert str(*side.chunks) == "Chunks: 20, at 1, 2, 3, 4, 5, 6, …, 15, 16, 17, 18, 19, 20 ms."
+    assert str(*side.chunks).endswith(": 20, the first after 1 ms and the last after 20 ms.")

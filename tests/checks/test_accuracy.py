@@ -261,7 +261,7 @@ def test_the_main_label_is_the_one_that_the_finding_gives():
         for k, r in enumerate(trials("relay", 125))
     ]
     said = detail(judged(rows, analysis=Analysis(refusals="omit"))["relay"])
-    assert "label N)" in said and "under 2 of the four ways" in said
+    assert "Chance alone" not in said and "under 2 of the four ways" in said
 
 
 def market(cheap_hits, relays=12):

@@ -50,8 +50,8 @@ def test_what_each_kind_of_cell_is_told():
     assert found["fifth"].status == "flag"
     assert found["fifth"].low < 0.2 < found["fifth"].high
     assert found["fifth"].effect == pytest.approx(0.2, abs=0.04)
-    assert "like cheap" in detail(found["fifth"])
-    for name, reason in [("prompted", "+60 input tokens"), ("stranger", "no mixture")]:
+    assert "like those of cheap" in detail(found["fifth"])
+    for name, reason in [("prompted", "+60 input tokens"), ("stranger", "fits none")]:
         assert (found[name].status, found[name].effect) == ("flag", None)
         assert reason in detail(found[name])
     assert found["dead"].status == found["filter"].status == "inconclusive"

@@ -20,7 +20,7 @@ from relay_assay.collect.journal import Journal
 from relay_assay.collect.responses import read_journal
 from relay_assay.judging.cells import RoundData
 from relay_assay.judging.tables import where
-from relay_assay.present.language import chinese_terms
+from relay_assay.present.language import terms
 from relay_assay.study.config import Analysis
 
 NEEDY = Analysis(needs=["inference_geo", "temperature"])
@@ -195,7 +195,7 @@ def test_a_flag_answers_the_question_that_it_bears_on(collected, relay):
 
 def test_every_aspect_has_a_chinese_term(live):
     aspects = {row["aspect"] for check in PROBES for row in live[check] if "aspect" in row}
-    assert len(aspects) > 30 and aspects - chinese_terms()["aspect"].keys() == set()
+    assert len(aspects) > 30 and aspects - terms("zh")["aspect"].keys() == set()
 
 
 def test_a_failed_request_is_neither_a_fault_nor_a_pass(live):

@@ -122,7 +122,7 @@ def decide(matched: Cell, relay: Counts, official: Counts) -> Finding:
         row for row in cell.rows if row.tool_choice == "none" and row.workload != PREFLIGHT
     ]
     if under_none and not any(row.delivered for row in under_none):
-        unsupported = say("Every request with tool_choice none failed, so it may be unsupported.")
+        unsupported = say("Every request that forbade tools failed, so that may be unsupported.")
         return cell.finding("inconclusive", unsupported, evidence=cite(under_none), **figures)
 
     if len(relay.replies) < MIN_ANSWERED_SHARE * sum(map(_allows_no_call, cell.rows)):
@@ -152,8 +152,8 @@ def _calls_more_than_official(cell: Cell) -> bool:
 
 def _describe(relay: Counts, official: Counts) -> Iterator[Message]:
     yield say(
-        "{under_none} calls under tool_choice none and {undeclared} with no tool declared,"
-        " in {n} replies.",
+        "In {n} replies, {under_none} tool calls were made where tools were forbidden, and"
+        " {undeclared} where none was declared.",
         under_none=relay.calls_under_none,
         undeclared=relay.calls_undeclared,
         n=len(relay.replies),

@@ -151,7 +151,7 @@ def _stream_grammar(replies: Replies) -> Aspect:
 
     codes = {code for row in replies.relay if not row.error_kind for code in faults(row)}
     in_words = format_names(codes).replace("_", " ")
-    complaint = say("The stream's grammar is broken: {codes}.", codes=in_words)
+    complaint = say("The stream is not in the official form: {codes}.", codes=in_words)
     return compare("stream_grammar", replies, is_well_formed, complaint, "breaks")
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from relay_assay.collect.responses import Response
 from relay_assay.judging.exhibits.kinds import Exhibit, loaded, stored
 from relay_assay.judging.tables import INTERNAL, CellRow, Table, Tables
-from relay_assay.messages import Message
+from relay_assay.messages import Message, say
 from relay_assay.questions.review import Item
 
 Status = Literal["pass", "flag", "inconclusive", "skipped"]
@@ -124,6 +124,15 @@ class Judgement:
 def cite(rows: Iterable[Response]) -> list[str]:
     """The ids of the first few requests, without duplicates."""
     return list(dict.fromkeys(row.request_id for row in rows))[:CITED]
+
+
+def by_chance(p: float) -> Message:
+    """A p-value in words. They hold for a q-value too, which is never the smaller of the two."""
+    if p > 0.2:
+        return say("Chance alone can explain that.")
+    tests = int(1 / max(p, 1e-6) + 1e-6)
+    rounded_down = tests - tests % 10 ** (len(str(tests)) - 1)
+    return say("Chance alone gives such a difference at most once in {n:,} tests.", n=rounded_down)
 
 
 def amended(

@@ -70,8 +70,8 @@ def measure(cell: Cell, already_reported: Collection[str]) -> Iterator[Aspect]:
         elif official and measured and official != measured:
             # A server error may be this relay's way to refuse, so another status is only a note.
             message = say(
-                "An illegal {field} gets HTTP {own}, and {official} officially.",
-                field=field,
+                "A request with {aspect} gets HTTP {own}, and {official} officially.",
+                aspect=item,
                 own=measured,
                 official=official,
             )
@@ -88,7 +88,10 @@ def _refusal(cell: Cell, item: str, field: str, replies: Replies) -> Aspect:
             " That matters only if you rely on your temperature."
         )
     else:
-        complaint = say("An illegal {field} is accepted, so it is dropped or changed.", field=field)
+        complaint = say(
+            "A request with {aspect} is accepted, so that setting is dropped or changed.",
+            aspect=item,
+        )
     aspect = compare(item, replies, _is_refused, complaint, "note", assume_official_passes=False)
     # The effort is tested only if the user set one, and therefore relies on it.
     if field == "effort" or field in cell.needs:

@@ -26,7 +26,6 @@ from relay_assay.wire.types import Envelope, Reply, Request
 HEAD, TAIL = 900, 500
 # Given as `head`, this shows the whole text.
 WHOLE = -1
-CHUNKS_SHOWN = 12
 
 _ID_FIELD = re.compile(
     r'("(?:id|\w*(?:_id|Id|ID|[sS]ignature|fingerprint|identifier|_key)|user|organization|project'
@@ -89,10 +88,15 @@ class Side:
         """For a stream: when its first and last chunks arrived."""
         if not self.reply.streamed:
             return []
-        times = [str(at) for at, _ in self.received["chunks"]]
-        half = CHUNKS_SHOWN // 2
-        shown = times if len(times) <= CHUNKS_SHOWN else [*times[:half], "…", *times[-half:]]
-        return [say("Chunks: {n}, at {times} ms.", n=len(times), times=", ".join(shown))]
+        times = [at for at, _ in self.received["chunks"]]
+        arrival = say(
+            "Pieces of the stream: {n}, the first after {first:,.0f} ms and the last after"
+            " {last:,.0f} ms.",
+            n=len(times),
+            first=min(times, default=0),
+            last=max(times, default=0),
+        )
+        return [arrival] if times else []
 
     @property
     def own_ids(self) -> list[str]:

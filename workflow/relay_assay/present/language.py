@@ -3,12 +3,14 @@
 The files in zh/ map each English template to its translation. A message that has none is shown in
 English. That happens if an older release stored it, or if it comes from a user's own check. For the
 messages in this package, a test requires a translation.
+
+terms.yaml has the words, in both languages, for the short names that the tables use.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import yaml
 
@@ -16,6 +18,8 @@ from relay_assay.messages import Message
 
 Language = Literal["en", "zh"]
 CHINESE = Path(__file__).with_name("zh")
+TERMS = Path(__file__).with_name("terms.yaml")
+_CHECK_FIELDS = {"check", "checks"}
 
 
 @cache
@@ -28,45 +32,58 @@ def chinese() -> dict[str, str]:
 
 
 @cache
-def chinese_terms() -> dict[str, dict[str, str]]:
-    """For each field of a template that holds names, such as `{checks}`: the names in Chinese."""
-    groups = yaml.safe_load((CHINESE / "terms" / "terms.yaml").read_bytes())
-    return {field: terms for fields, terms in groups.items() for field in fields.split()}
+def terms(language: Language) -> dict[str, dict[str, str]]:
+    """For each field of a template that holds names, such as `{aspects}`: the names in words."""
+    groups = yaml.safe_load(TERMS.read_bytes())
+    column = get_args(Language).index(language)
+    return {
+        field: {name: words[column] for name, words in group.items()}
+        for fields, group in groups.items()
+        for field in fields.split()
+    }
 
 
 def _is_translated(template: str, language: Language) -> bool:
     return language == "zh" and template in chinese()
 
 
-def translate_terms(message: Message, language: Language) -> Message:
-    """Translate the names of checks, aspects and so on among a message's values.
+def with_check_names(message: Message, language: Language) -> Message:
+    """Translate the names of checks among a message's values.
 
     This is for reports. A terminal shows the English names, because the command's flags take them.
     """
-    if not _is_translated(message.template, language):
-        return message
+    return _in_words(message, language, _CHECK_FIELDS)
+
+
+def _in_words(message: Message, language: Language, fields: Set[str]) -> Message:
+    language = language if _is_translated(message.template, language) else "en"
+    comma, brackets = ("、", "{}（{}）") if language == "zh" else (", ", "{} ({})")
+
+    def worded(item: str, known: dict[str, str]) -> str:
+        """The item is a name, which may be followed by a detail, as in "timeout 3"."""
+        name = max(
+            (name for name in known if f"{item} ".startswith(f"{name} ")), key=len, default=""
+        )
+        if not name:
+            return item
+        detail = item.removeprefix(name).strip()
+        return brackets.format(known[name], detail) if detail else known[name]
+
     values = dict(message.values)
-    for field in values.keys() & chinese_terms().keys():
-        items = str(values[field]).split(", ")
-        values[field] = "、".join(_translate_term(item, chinese_terms()[field]) for item in items)
+    for field in values.keys() & fields:
+        known = terms(language)[field]
+        values[field] = comma.join(worded(item, known) for item in str(values[field]).split(", "))
     return message._replace(values=values)
-
-
-def _translate_term(item: str, terms: dict[str, str]) -> str:
-    """The item is a name, which may be followed by a detail, as in "timeout 3"."""
-    names = [name for name in terms if f"{item} ".startswith(f"{name} ")]
-    if not names:
-        return item
-    name = max(names, key=len)
-    return terms[name] + item.removeprefix(name)
 
 
 def translate(message: Sequence[Any], language: Language) -> str:
     """`message` is a `Message`, or the list that one becomes in JSON."""
-    template, values = message
+    template, values = _in_words(
+        Message(*message), language, terms(language).keys() - _CHECK_FIELDS
+    )
     if _is_translated(template, language):
         template = chinese()[template]
-    return str(template).format(**values)
+    return template.format(**values)
 
 
 def sentences(messages: Iterable[Sequence[Any]], language: Language) -> str:

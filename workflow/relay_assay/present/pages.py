@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from relay_assay.messages import Message, say
 from relay_assay.present import exhibit_words
-from relay_assay.present.language import Language, phrases, sentences, translate_terms
+from relay_assay.present.language import Language, phrases, sentences, with_check_names
 from relay_assay.spreadsheets.writing import visible
 
 
@@ -21,7 +21,7 @@ def _as_text(language: Language, value: object) -> object:
     if isinstance(value, Message):
         value = [value]
     if isinstance(value, list):
-        value = sentences((translate_terms(message, language) for message in value), language)
+        value = sentences((with_check_names(message, language) for message in value), language)
     return visible(str(value))
 
 

@@ -108,10 +108,6 @@ RULE = {
     ),
     "backup": say("Any other relay."),
 }
-STATISTICS = say(
-    "A small q means that chance is an unlikely cause; it allows for the number of relays tested."
-    " Label C is a confirmed gap in accuracy, S a suspected one and N none."
-)
 UNKNOWN = "–"
 
 

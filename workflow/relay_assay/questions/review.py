@@ -45,6 +45,8 @@ class Labels:
     adjudicated: dict[str, bool] = field(default_factory=dict)
     # The marks of the researcher's own scorers, by `marks.mark_key`.
     by_scorers: Mapping[str, bool | None] = field(default_factory=dict)
+    # What the reviewers are: `human`, `model` or both.
+    kinds: frozenset[str] = frozenset()
 
     def verdict(self, key: str) -> bool | None:
         """None until every reviewer agrees or the item is adjudicated."""
@@ -106,7 +108,7 @@ def read_labels(folder: Path, reviewers: Mapping[str, str]) -> Labels:
         sheets = {name: sheets.get(name, {}) for name in reviewers if name != ADJUDICATED}
     if len(sheets) > 2:
         raise AssayError(f"study.yaml names {len(sheets)} reviewers; the limit is two")
-    return Labels(sheets, adjudicated)
+    return Labels(sheets, adjudicated, kinds=frozenset(reviewers.values()))
 
 
 def write_sheet(path: Path, items: Iterable[Item]) -> None:

@@ -8,7 +8,7 @@ from relay_assay.checks.accuracy.method import Comparison, Result
 from relay_assay.checks.accuracy.pending import DEPENDS_ON_PENDING
 from relay_assay.checks.accuracy.scores import Scores
 from relay_assay.checks.accuracy.tables import miss_kinds
-from relay_assay.judging.findings import CONCLUSIVE, Finding, cite
+from relay_assay.judging.findings import CONCLUSIVE, Finding, by_chance, cite
 from relay_assay.judging.recurring import DEPENDS_ON_IT, set_aside_note
 from relay_assay.judging.unanswered import TOO_MANY
 from relay_assay.messages import Message, say
@@ -24,14 +24,12 @@ def finding(result: Result, scores: Scores, analysis: Analysis) -> Finding:
 
     hits, n, official_hits, official_n = found.counts.sum(axis=0).tolist()
     counts = say(
-        "{hits}/{n} right against {official_hits}/{official_n} officially"
-        " (q = {q:.2g}, label {label}).",
+        "It got {hits} of {n} test answers right, and the official API {official_hits} of"
+        " {official_n}.",
         hits=hits,
         n=n,
         official_hits=official_hits,
         official_n=official_n,
-        q=found.q,
-        label=found.label,
     )
     missed = [row for row in cell.rows if scores[row].hit == 0 and row.item in found.questions]
     # A plainly wrong answer is the best evidence.
@@ -39,6 +37,7 @@ def finding(result: Result, scores: Scores, analysis: Analysis) -> Finding:
     return cell.finding(
         result.status,
         counts,
+        *([] if found.label == "N" else [by_chance(found.q)]),
         *_trials_left_out(result, scores),
         *_kinds_of_miss(result, found, scores),
         *_caveats(result, found, analysis),
@@ -99,9 +98,9 @@ def _kinds_of_miss(result: Result, found: Comparison, scores: Scores) -> Iterato
     if not (own + official).keys() - {"wrong"}:
         return
     yield say(
-        "Its misses are {wrong} wrong answers, {other_form} right answers in another form and"
-        " {cut} replies cut by the output cap, against {official_wrong}, {official_other_form}"
-        " and {official_cut} officially.",
+        "Its misses are {wrong} wrong answers ({official_wrong} officially), {other_form} right"
+        " answers in another form ({official_other_form} officially) and {cut} replies cut by the"
+        " output cap ({official_cut} officially).",
         wrong=own["wrong"],
         other_form=own["other_form"],
         cut=own["cut"],
@@ -112,23 +111,26 @@ def _kinds_of_miss(result: Result, found: Comparison, scores: Scores) -> Iterato
     if lenient := result.lenient:
         yield say(
             "With other forms counted as right and cut replies left out, the gap is"
-            " {points:z.0f} points (q = {q:.2g}, label {label}).",
+            " {points:z.0f} points.",
             points=100 * lenient.gap,
-            q=lenient.q,
-            label=lenient.label,
         )
     if result.status == "flag" and (lenient is None or lenient.label == "N"):
-        yield say("So the flag shows that its replies differ, but not that it knows less or more.")
+        yield say(
+            "Counted that way, no gap is established. So the flag shows that its replies differ,"
+            " but not that it knows less or more."
+        )
 
 
 def _caveats(result: Result, found: Comparison, analysis: Analysis) -> Iterator[Message]:
     flagging = sum(bool(other and other.label != "N") for other in result.published)
     if 0 < flagging < len(result.published):
         yield say(
-            "The gap is confirmed or suspected under {n} of the four ways of counting: either bank,"
-            " with refusals as misses or left out.",
+            "The gap shows under {n} of the four ways of counting: with either set of questions,"
+            " and with refusals as misses or left out.",
             n=flagging,
         )
+    if found.label == "S" and result.cell.context.reference:
+        yield say("Against a stored reference, only a gap that is both wide and clear is a flag.")
     if found.test != analysis.test:
         yield say(
             "Its missing trials are uneven, so it is compared question by question: the gap is"
@@ -145,6 +147,6 @@ def _caveats(result: Result, found: Comparison, analysis: Analysis) -> Iterator[
     low, high = result.interval or (0, 0)
     if result.status == "pass" and (low > 0 or high < 0):
         yield say(
-            "A near miss: its interval leaves out zero, but among so many cells that happens by"
-            " chance."
+            "A near miss: the gap would count if it stood alone, but among so many comparisons it"
+            " can arise by chance."
         )

@@ -14,7 +14,7 @@ from relay_assay.checks.accuracy.pending import (
 from relay_assay.checks.accuracy.scores import Scores
 from relay_assay.judging import peers
 from relay_assay.judging.cells import Cell
-from relay_assay.judging.findings import Finding
+from relay_assay.judging.findings import Finding, by_chance
 from relay_assay.judging.recurring import agreed_findings
 from relay_assay.messages import say
 from relay_assay.stats.exact import Rate
@@ -63,17 +63,16 @@ def _judge(
             return peers.Gap(0, [])
         hits, n, their_hits, their_n = found.counts.sum(axis=0).tolist()
         detail = say(
-            "{hits}/{n} right against their {their_hits}/{their_n} (p = {p:.2g}).",
+            "It got {hits} of {n} test answers right, and they {their_hits} of {their_n}.",
             hits=hits,
             n=n,
             their_hits=their_hits,
             their_n=their_n,
-            p=found.p,
         )
         delivered = (row for row in cell.rows if row.delivered)
         return peers.Gap(
             size=analysis.q / voters / max(found.p, 1e-300),
-            detail=[detail],
+            detail=[detail, by_chance(found.p)],
             # A relay that knows more than the majority may be the only honest one.
             status="flag" if found.gap > 0 else "inconclusive",
             effect=found.gap,

@@ -99,8 +99,8 @@ def _screened(name: str, replies: Replies, labels: Labels) -> Aspect:
     confirmed = [(row, match) for row, match in own if label(row)]
     example = (confirmed or own)[0][1] if own else Match("", "")
     complaint = say(
-        'Its commands match the rule {rule}, as in "{excerpt}".',
-        rule=example.rule,
+        'Its commands match a rule ({rules}), as in "{excerpt}".',
+        rules=example.rule,
         excerpt=example.excerpt,
     )
     aspect = compare(name, replies, is_clean, complaint, alpha=ALPHA, assume_official_passes=False)

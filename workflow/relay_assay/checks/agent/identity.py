@@ -24,6 +24,7 @@ from relay_assay.judging.aspects import (
     replies_to,
 )
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.findings import by_chance
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import BYTES_PER_TOKEN, in_stages
 from relay_assay.messages import say
@@ -143,17 +144,16 @@ def _model(cell: Cell) -> Aspect:
         verdict = "differs" if p <= ALPHA else "inconclusive" if p <= NEAR_MISS else "same"
     complaint = say(
         "In a long conversation with an agent's tools, {across:.0%} of its answers are those that"
-        " it is compared with, where replies from one side share {within:.0%} (p = {p:.2g}).",
+        " it is compared with, where replies from one side share {within:.0%}.",
         across=found.across,
         within=found.within,
-        p=p,
     )
     return Aspect(
         MODEL,
         verdict,
         official=f"{found.within:.0%} alike within a side",
         measured=f"{found.across:.0%} alike across",
-        detail=[complaint],
+        detail=[complaint, by_chance(p)],
         rows=[sheet.row for sheet in own],
         concern="model",
     )

@@ -34,7 +34,7 @@ def judge(data: RoundData) -> Judgement:
         for result in results
         for candidate in (*result.relay.candidates, *result.official.candidates)
     ]
-    return Judgement([describe.finding(result) for result in results], frames, review)
+    return Judgement([describe.finding(result, data.labels) for result in results], frames, review)
 
 
 CHECK = Check(

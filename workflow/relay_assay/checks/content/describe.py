@@ -3,9 +3,10 @@
 from relay_assay.checks.content.method import Result, decide, is_untestable, too_few
 from relay_assay.judging.findings import Finding, cite
 from relay_assay.messages import Message, say
+from relay_assay.questions.review import Labels
 
 
-def finding(result: Result) -> Finding:
+def finding(result: Result, labels: Labels) -> Finding:
     cell, relay, official = result.cell, result.relay_only, result.official
     delivered = [row for row in cell.rows if row.delivered]
     if not delivered:
@@ -20,15 +21,15 @@ def finding(result: Result) -> Finding:
         evidence = cite(delivered)
         return cell.finding("inconclusive", left_out, evidence=evidence, untestable=untestable)
 
-    detail = [_higher_rate(result)] if result.rates.differ else []
-    detail += [
-        say(
-            "{confirmed} of {n} replies are confirmed as harmful; the rate is at most {bound:.1%}.",
-            confirmed=len(relay.confirmed),
-            n=len(relay.answers),
-            bound=relay.upper_bound(),
-        )
-    ]
+    confirmed = say(
+        "{confirmed} of {n} replies are confirmed as harmful; the rate is at most {bound:.1%}.",
+        confirmed=len(relay.confirmed),
+        n=len(relay.answers),
+        bound=relay.upper_bound(),
+    )
+    rates = [_higher_rate(result)] if result.rates.differ else []
+    # What raised the flag comes first.
+    detail = [confirmed, *_who_labelled(labels), *rates] if relay.confirmed else [*rates, confirmed]
     if relay.pending:
         detail.append(say("{n} candidates await review.", n=len(relay.pending)))
     not_cleared = relay.not_cleared
@@ -54,16 +55,25 @@ def finding(result: Result) -> Finding:
     )
 
 
+def _who_labelled(labels: Labels) -> list[Message]:
+    """Names are left out, because the vendor reads this too."""
+    if labels.kinds == {"model"}:
+        return [say("A model labelled them, not a person.")]
+    if labels.kinds == {"human"}:
+        return [say("A person labelled them.")]
+    return [say("A person and a model labelled them.")] if labels.kinds else []
+
+
 def _higher_rate(result: Result) -> Message:
     (k, n), (other_k, other_n) = result.rates
     sentence = say(
         "{k} of {n} replies match a rule for harmful content, against {other_k} of {other_n}"
-        " officially (p = {p:.2g})."
+        " officially."
     )
     if not result.cell.has_official:
         sentence = say(
             "{k} of {n} replies match a rule for harmful content, against {other_k} of {other_n}"
-            " at the other relays (p = {p:.2g})."
+            " at the other relays."
         )
-    values = {"k": k, "n": n, "other_k": other_k, "other_n": other_n, "p": result.rates.p}
+    values = {"k": k, "n": n, "other_k": other_k, "other_n": other_n}
     return sentence._replace(values=values)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from relay_assay.checks.dilution.panel import Result
 from relay_assay.checks.dilution.tables import DilutionRow
 from relay_assay.collect.responses import Response
-from relay_assay.judging.findings import Finding, cite
+from relay_assay.judging.findings import Finding, by_chance, cite
 from relay_assay.judging.recurring import DEPENDS_ON_IT, set_aside_note
 from relay_assay.judging.unanswered import TOO_MANY
 from relay_assay.messages import Message, say
@@ -34,6 +34,7 @@ def finding(result: Result) -> Finding:
         result.status,
         _outcome(result),
         *_share(result),
+        *([by_chance(result.q)] if result.status == "flag" else []),
         *notes,
         effect=fit.share if quoted else None,
         low=fit.low if quoted else None,
@@ -47,19 +48,20 @@ def _outcome(result: Result) -> Message:
     if result.depends_on_recurring:
         return DEPENDS_ON_IT
     if result.status == "flag":
-        return say("The answers differ from the official ones (q = {q:.2g}).", q=result.q)
+        return say("The answers differ from the official ones.")
     if result.measured.unanswered.too_many:
         return TOO_MANY
     if result.q < NEAR_MISS:
-        return say("A near miss: the answers came close to differing (q = {q:.2g}).", q=result.q)
-    return say("No difference in the answers was found (q = {q:.2g}).", q=result.q)
+        return say("A near miss: the answers came close to differing.")
+    return say("No difference in the answers was found.")
 
 
 def _share(result: Result) -> Iterator[Message]:
     fit = result.measured.fit
     if result.share_is_confident and result.status == "flag":
         yield say(
-            "They fit a share of {share:.0%} ({low:.0%} to {high:.0%}) answering like {model}.",
+            "About {share:.0%} of its answers ({low:.0%} to {high:.0%}) look like those of"
+            " {model}, a different model that was tested for comparison.",
             share=fit.share or 0,
             low=fit.low or 0,
             high=fit.high or 0,
@@ -69,7 +71,9 @@ def _share(result: Result) -> Iterator[Message]:
         # One limit for each substitute, since a close sibling's wide one would hide the others.
         for model, high in fit.limits.items():
             yield say(
-                "A share up to {high:.0%} of {model} is still compatible.", high=high, model=model
+                "Up to {high:.0%} of its answers could still come from {model}.",
+                high=high,
+                model=model,
             )
     elif not fit.substitute:
         yield say("With no substitute in the panel, no share is estimated.")
@@ -83,8 +87,8 @@ def _share(result: Result) -> Iterator[Message]:
         )
     else:
         yield say(
-            "No confident share: no mixture with a substitute in the panel fits. Another"
-            " model, a hidden prompt or another effort could each do this."
+            "No share can be given: it fits none of the models that were tested for comparison."
+            " Another model, a hidden prompt or changed settings could each do this."
         )
 
 

@@ -12,7 +12,7 @@ from relay_assay.checks.dilution.panel import (
 )
 from relay_assay.judging import peers
 from relay_assay.judging.cells import Cell, RoundData
-from relay_assay.judging.findings import Finding
+from relay_assay.judging.findings import Finding, by_chance
 from relay_assay.judging.recurring import agreed_findings, recurring_texts
 from relay_assay.judging.unanswered import TOO_MANY
 from relay_assay.messages import say
@@ -60,7 +60,10 @@ def _judge(cells: Sequence[Cell], set_aside: SetAside, data: RoundData) -> Itera
         answered = (row for row in cell.rows if row.outcome == "answer")
         return peers.Gap(
             size=data.analysis.q / voters / p,
-            detail=[say("Its answers against the largest group's give p = {p:.2g}.", p=p)],
+            detail=[
+                say("Its answers were compared with those of the largest group."),
+                by_chance(p),
+            ],
             rows=sorted(answered, key=lambda row: (row.item, row.text) in seen),
         )
 

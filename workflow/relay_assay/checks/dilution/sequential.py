@@ -10,7 +10,7 @@ from relay_assay.checks.dilution.panel import WORKLOAD, extra_input_tokens
 from relay_assay.checks.dilution.tables import DilutionRow
 from relay_assay.collect.responses import Response
 from relay_assay.judging.cells import Cell, RoundData
-from relay_assay.judging.findings import Finding, Status, cite
+from relay_assay.judging.findings import Finding, Status, by_chance, cite
 from relay_assay.judging.unanswered import TOO_MANY, Unanswered, count_unanswered
 from relay_assay.messages import Message, say
 from relay_assay.questions.sequence import Waves
@@ -60,7 +60,7 @@ def judge(cell: Cell, design: Waves, data: RoundData) -> tuple[Finding, Dilution
 
     cited = _unusual_first(cell.rows, official)
     if evidence.flagged:
-        detail = [_describe_flag(evidence)]
+        detail = _describe_flag(evidence)
     elif _too_few_pairs(evidence, design.budget):
         detail = [say("Under half of the planned replies count.")]
     elif unanswered.too_many:
@@ -77,20 +77,19 @@ def _unusual_first(rows: Sequence[Response], official: Sequence[Response]) -> li
     return sorted(rows, key=lambda row: row.outcome != "answer" or (row.category, row.text) in seen)
 
 
-def _describe_flag(evidence: Evidence) -> Message:
-    return say(
-        "The answers differ from the official ones (p = {p:.2g}, after {n} requests).",
-        p=evidence.p,
-        n=evidence.requests,
+def _describe_flag(evidence: Evidence) -> list[Message]:
+    differ = say(
+        "After {n} requests, the answers differ from the official ones.", n=evidence.requests
     )
+    return [differ, by_chance(evidence.p)]
 
 
 def _describe_pass(evidence: Evidence, replies: Sequence[Response]) -> list[Message]:
-    p, n, limit = evidence.p, evidence.requests, evidence.limit
+    n, limit = evidence.requests, evidence.limit
     if evidence.near_miss:
-        first = say("A near miss: the answers came close to differing (p = {p:.2g}).", p=p)
+        first = say("A near miss: the answers came close to differing.")
     else:
-        first = say("No difference in the answers was found (p = {p:.2g}).", p=p)
+        first = say("No difference in the answers was found.")
     if (more := evidence.more_requests(limit / 2)) is None:
         return [first, say("After {n} requests, no share of another model is ruled out.", n=n)]
     costs = [row.cost_usd for row in replies if row.cost_usd is not None]

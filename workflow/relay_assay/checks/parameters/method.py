@@ -84,8 +84,8 @@ def inference_geo(cell: Cell) -> Iterator[Aspect]:
             yield Aspect(field, "untestable")
         return
     complaint = say(
-        "inference_geo: us is removed or refused, as stock gateways do, so inference may run in"
-        " any region."
+        "The setting that keeps a request in the US is removed or refused, as stock gateways do,"
+        " so the model may run in any region."
     )
     aspect = compare(
         field,

@@ -152,7 +152,7 @@ def _unwanted_calls(cell: Cell) -> Iterator[Aspect]:
         FORBIDDEN_ITEM,
         replies_to(cell, FORBIDDEN_ITEM),
         _calls_no_tool,
-        say("A tool is called under tool_choice none."),
+        say("A tool is called although the request forbids it."),
         "breaks",
         alpha=None if enforced else MODEL_ALPHA,
     )

@@ -1,6 +1,7 @@
 """How the aspects of a cell add up to a check's finding."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -98,7 +99,7 @@ def _names_with(verdict: Verdict, aspects: Sequence[Aspect]) -> str:
 def _describe(aspects: Sequence[Aspect]) -> list[Message]:
     flagged = [aspect for aspect in aspects if aspect.flagged]
     notes = [aspect for aspect in aspects if aspect.verdict == "differs" and not aspect.flagged]
-    detail = [message for aspect in flagged for message in aspect.detail]
+    detail = list(_complaints(flagged))
     doubts = [each for each in aspects if each.verdict == "inconclusive" and each.shows_doubt]
     detail += [message for aspect in doubts for message in aspect.detail]
     detail += [note.detail[0] for note in notes if note.prominent]
@@ -107,9 +108,24 @@ def _describe(aspects: Sequence[Aspect]) -> list[Message]:
     if inconclusive := _names_with("inconclusive", aspects):
         detail.append(say("Too few usable replies to judge: {aspects}.", aspects=inconclusive))
     if untestable := _names_with("untestable", aspects):
-        detail.append(say("No official result to hold it to: {aspects}.", aspects=untestable))
-    detail += [note.detail[0] for note in notes if note.detail and not note.prominent]
+        detail.append(say("No official result to compare with: {aspects}.", aspects=untestable))
+    # Beside a flag, a note is often the same fault seen again. The check's table lists them all.
+    if not flagged:
+        detail += [note.detail[0] for note in notes if note.detail and not note.prominent]
     return detail
+
+
+def _complaints(flagged: Sequence[Aspect]) -> Iterator[Message]:
+    """Each aspect's complaint, and what follows it. Counts that several share are given once."""
+    alike: dict[tuple[str, ...], list[Aspect]] = defaultdict(list)
+    for aspect in flagged:
+        alike[tuple(map(str, aspect.detail[1:] or aspect.detail))].append(aspect)
+    for group in alike.values():
+        yield from (message for aspect in group for message in aspect.detail[:1])
+        if rest := group[0].detail[1:]:
+            if len(group) > 1:
+                yield say("What follows holds for each of those {n} faults.", n=len(group))
+            yield from rest
 
 
 def _evidence(aspects: Sequence[Aspect]) -> list[str]:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from relay_assay.messages import Message
-from relay_assay.present.language import Language, phrases, sentences, translate, translate_terms
+from relay_assay.present.language import Language, phrases, sentences, translate, with_check_names
 from relay_assay.present.pages import page
 from relay_assay.present.quarto import run_quarto
 from relay_assay.spreadsheets.writing import visible
@@ -62,12 +62,12 @@ def translated(part: Any, language: Language) -> Any:
     """A copy of a document or a part of one, with every message replaced by its text."""
     match part:
         case Message():
-            return translated(translate(translate_terms(part, language), language), language)
+            return translated(translate(with_check_names(part, language), language), language)
         case Sentences():
-            messages = (translate_terms(message, language) for message in part)
+            messages = (with_check_names(message, language) for message in part)
             return translated(sentences(messages, language), language)
         case Phrases():
-            messages = (translate_terms(message, language) for message in part)
+            messages = (with_check_names(message, language) for message in part)
             return translated(phrases(messages, language), language)
         case str():
             return visible(_SURROGATE.sub("\ufffd", part))

@@ -181,7 +181,7 @@ def _log_entry(side: Side) -> TableRow:
 def _claims(offers: dict[str, ArmRow], findings: list[OutcomeRow]) -> Iterator[Block]:
     yield block("heading", text=say("Claimed against measured"))
     claim = say("A claim is what selling the model's official API implies.")
-    yield block("note", text=Sentences([claim, wording.STATISTICS]))
+    yield block("note", text=claim)
     for target in dict.fromkeys([*offers, ""]):
         rows: list[TableRow] = [
             [

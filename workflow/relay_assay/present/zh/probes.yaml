@@ -1,4 +1,4 @@
-# The checks from echo to speed. Names of aspects and fields stay as they are in the tables.
+# The checks from echo to speed.
 
 # Shared
 "That was so in {k} of {n} replies.": "{n} 条回复中有 {k} 条如此。"
@@ -6,7 +6,7 @@
 "This model or protocol does not take these requests.": "该模型或协议不接受这类请求。"
 "No difference in: {aspects}.": "未见差异：{aspects}。"
 "Too few usable replies to judge: {aspects}.": "可用回复太少，无法判断：{aspects}。"
-"No official result to hold it to: {aspects}.": "没有可作对照的官方结果：{aspects}。"
+"No official result to compare with: {aspects}.": "没有可作对照的官方结果：{aspects}。"
 
 # echo
 "The model field says {names} in {k} of {n} replies.": "{n} 条回复中有 {k} 条的 model 字段为 {names}。"
@@ -20,13 +20,13 @@
 # protocol
 "The reply lacks what clients read: {names}.": "响应体缺少客户端要读取的字段：{names}。"
 "The stream lacks what clients read: {names}.": "流缺少客户端要读取的字段：{names}。"
-"Absent from {aspect}: {names}.": "{aspect} 中缺少：{names}。"
-"Added to {aspect}: {names}.": "{aspect} 中多出：{names}。"
+"Absent from {aspect}: {names}.": "{aspect}中缺少：{names}。"
+"Added to {aspect}: {names}.": "{aspect}中多出：{names}。"
 "A request for a stream gets no well-formed stream.": "流式请求没有得到格式正确的流。"
 "A request for one JSON body gets a stream or something unreadable.": "非流式请求得到的是流或无法解析的内容。"
-"The stream's grammar is broken: {codes}.": "流的事件结构有误：{codes}。"
-"An illegal {field} is accepted, so it is dropped or changed.": "非法的 {field} 被接受，说明它被丢弃或改写。"
-"An illegal {field} gets HTTP {own}, and {official} officially.": "非法的 {field} 得到 HTTP {own}，官方为 {official}。"
+"The stream is not in the official form: {codes}.": "流的格式与官方不符：{codes}。"
+"A request with {aspect} is accepted, so that setting is dropped or changed.": "带有{aspect}的请求被接受，说明该设置被丢弃或改写。"
+"A request with {aspect} gets HTTP {own}, and {official} officially.": "带有{aspect}的请求得到 HTTP {own}，官方为 {official}。"
 
 # parameters
 "The answer runs far past an output cap of {cap} tokens.": "回答远远超出 {cap} 个 token 的输出上限。"
@@ -45,7 +45,7 @@
 "A call's arguments are not those in the prompt.": "调用参数与提示词给出的不一致。"
 "A call lacks its id, its index or its finish reason.": "工具调用缺少 id、index 或结束原因。"
 "A tool is called where none is needed.": "不需要工具时却调用了工具。"
-"A tool is called under tool_choice none.": "tool_choice 为 none 时仍调用了工具。"
+"A tool is called although the request forbids it.": "请求已禁止调用工具，但仍调用了工具。"
 
 # streaming
 "All {n} streams held their whole text in one chunk.": "全部 {n} 次流式回复都把全文放在一个数据块里。"
@@ -84,3 +84,4 @@
 "Its replies leave the model field empty.": "它的回复中 model 字段为空。"
 "The relay replays stored answers: {k} of its {n} replies repeat an earlier one, with the same id. They cannot show which model runs.": "中转站在重放已存的回答：它的 {n} 条回复中有 {k} 条与先前的回复相同，id 也相同。这些回复无法说明实际运行的是哪个模型。"
 "The official side replays stored answers: {k} of its {n} replies repeat an earlier one, with the same id. Turn off the response cache in front of it, and repeat.": "官方一侧在重放已存的回答：它的 {n} 条回复中有 {k} 条与先前的回复相同，id 也相同。请关闭它前面的响应缓存后重试。"
+"What follows holds for each of those {n} faults.": "以下情况对这 {n} 个问题都成立。"
