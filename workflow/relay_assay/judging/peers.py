@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 
 from relay_assay.collect.responses import Response
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import Exhibit
 from relay_assay.judging.findings import FINDINGS, Finding, Status, cite
 from relay_assay.judging.tables import CellRow, Table, Tables
 from relay_assay.messages import Message, say
@@ -34,6 +35,8 @@ class Gap(NamedTuple):
     effect: float | None = None
     # The replies that were compared, the best evidence first.
     rows: Sequence[Response] = ()
+    # Called only for a flag, since most gaps serve only to form the groups.
+    exhibits: Callable[[], Sequence[Exhibit]] = tuple
 
 
 def judge[Sample](
@@ -95,6 +98,7 @@ def _judge_target[Sample](
                 n=len(found.rows),
                 evidence=cite(found.rows),
                 group=number,
+                exhibits=found.exhibits() if status == "flag" else (),
             )
 
 
