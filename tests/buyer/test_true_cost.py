@@ -98,3 +98,31 @@ def test_cache_reads_are_compared_on_the_prompts_that_both_arms_answered():
         for k, read in enumerate(reads[arm])
     ]
     assert measured(rows)["a"].cache_kept == pytest.approx(0.5)
+
+
+def cost_of_dead_cache(**columns):
+    tables = relay((3, 15), "differs", cache_kept=0.0, **columns)
+    tables.findings[0] |= {"check": "cache", "concern": "money", "status": "flag"}
+    (flag,) = ranked(tables, INPUT_ONLY, standing.EXPLANATIONS)
+    (cost,) = flag.cost
+    return cost
+
+
+def test_a_dead_cache_is_told_with_its_cost_even_if_the_price_list_gives_no_discount():
+    missed, listed = (
+        cost_of_dead_cache(),
+        cost_of_dead_cache(cache_read_price=3, cache_write_price=3),
+    )
+    assert str(missed).startswith("Missed cache reads") and "listed prices" in str(listed)
+    assert [missed.values["share"], listed.values["share"]] == pytest.approx([10 / 2.15 - 1] * 2)
+
+
+def test_each_reason_says_what_it_rests_on():
+    tables = Tables().cell("cheap", prices=(1, 5)).cell("dear")
+    tables.cell("bad", accuracy="flag", dilution="flag", text="flag")
+    found = {row.relay: row for row in ranked(tables)}
+    (reason,) = found["bad"].grounds
+    assert reason.outcomes == [("m", "accuracy"), ("m", "dilution")]
+    assert [[reason.text for reason in row.grounds] for row in found.values()] == [
+        row.reasons for row in found.values()
+    ]

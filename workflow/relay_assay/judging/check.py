@@ -87,7 +87,7 @@ class Check:
     varies: bool = False
     # True if it sends requests that even the official API may refuse.
     provokes: bool = False
-    # If one flag is enough to reject a relay, the reason to give.
+    # If one flag is enough to reject a relay, the reason to give. Its `k` is the effect.
     rejects: Message | None = None
     # What it looks for, if the paper has no paragraph about it.
     looks_for: str = ""

@@ -104,14 +104,17 @@ def stand(
     deliveries = history.aged(all_deliveries(results))
     with_channel_note = {note.relay for note in notes if note.topic == "channel"}
     evidence = ranking.Evidence(current, answers, deliveries, with_channel_note)
+    standings = ranking.standings(history, evidence)
+    by_model = list(ranking.model_standings(history, evidence))
+    explained = explanations.explanations(results, flags, standings, by_model)
     tables = Tables(
         {
-            STANDINGS: STANDINGS.frame(ranking.standings(history, evidence)),
-            MODEL_STANDINGS: MODEL_STANDINGS.frame(ranking.model_standings(history, evidence)),
+            STANDINGS: STANDINGS.frame(standings),
+            MODEL_STANDINGS: MODEL_STANDINGS.frame(by_model),
             OUTCOMES: OUTCOMES.frame(current),
             CONCERNS: CONCERNS.frame(answers),
             OPEN_FLAGS: OPEN_FLAGS.frame(flags),
-            EXPLANATIONS: EXPLANATIONS.frame(explanations.explanations(results, flags)),
+            EXPLANATIONS: EXPLANATIONS.frame(explained),
             COUNTS: COUNTS.frame(counts.counts(results, flags, responses)),
             DIFFERENCES: DIFFERENCES.frame(outcomes.differences(results, flags)),
             OFFERS: history.offers,

@@ -6,6 +6,7 @@ product of four factors: the listed price, the token surplus, lost caching, and 
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from math import prod
 from typing import Annotated, NamedTuple
 
@@ -46,6 +47,11 @@ MixSurplus = Annotated[float | None, "How much extra input tokens add for the to
 LostCache = Annotated[
     float | None, "How much missed cache reads add; empty if the cache was not measured.", SHARE
 ]
+CachePrices = Annotated[
+    float | None,
+    "How much its listed cache prices add, against the official discount. `mix_price` includes it.",
+    SHARE,
+]
 
 
 class CostRow(Row):
@@ -60,6 +66,7 @@ class CostRow(Row):
     mix_price: MixPrice
     mix_surplus: MixSurplus
     lost_cache: LostCache
+    cache_prices: CachePrices
 
 
 class MixRow(Row):
@@ -102,6 +109,8 @@ class Factors(NamedTuple):
     surplus: float | None
     lost_cache: float | None
     deduction: float | None
+    # This is a part of `price`, and not a further factor.
+    cache_prices: float | None
 
 
 def cost_rows(history: History) -> Iterator[CostRow]:
@@ -131,6 +140,7 @@ def cost_rows(history: History) -> Iterator[CostRow]:
             mix_price=mean.price,
             mix_surplus=_added(mean.surplus),
             lost_cache=_added(mean.lost_cache),
+            cache_prices=_added(mean.cache_prices),
         )
 
 
@@ -149,11 +159,14 @@ def _added(factor: float | None) -> float | None:
 
 
 def _factors(offer: ArmRow, found: Measured, bill: Bill | None, mix: TokenMix) -> Factors:
-    price, lost_cache, surplus = None, None, found.surplus_ratio
+    price, lost_cache, cache_prices, surplus = None, None, None, found.surplus_ratio
     relay, official = _listed_prices(offer)
     if relay and official and (official_usd := _usd(official, mix)):
         listed_usd = _usd(relay, mix)
         price = listed_usd / official_usd
+        unlisted = replace(offer, cache_read_price=None, cache_write_price=None)
+        if (discounted := _listed_prices(unlisted)[0]) and (usd := _usd(discounted, mix)):
+            cache_prices = listed_usd / usd
         served = _with_lost_cache(mix, found)
         if listed_usd and found.cache_kept is not None:
             lost_cache = _usd(relay, served) / listed_usd
@@ -166,7 +179,7 @@ def _factors(offer: ArmRow, found: Measured, bill: Bill | None, mix: TokenMix) -
     deduction = None
     if bill:
         deduction = bill.ratio * (1 - bill.surplus_waived * (1 - 1 / (surplus or 1.0)))
-    return Factors(price, surplus, lost_cache, deduction)
+    return Factors(price, surplus, lost_cache, deduction, cache_prices)
 
 
 def _listed_prices(offer: ArmRow) -> tuple[Prices | None, Prices | None]:

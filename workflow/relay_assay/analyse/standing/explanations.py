@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
 from relay_assay.analyse.standing.outcomes import OutcomeRow
+from relay_assay.analyse.standing.ranking import ModelStandingRow, StandingRow
 from relay_assay.analyse.verdict import is_cross_check
 from relay_assay.checks.accuracy.tables import ACCURACY
 from relay_assay.checks.dilution.tables import DILUTION
@@ -13,6 +14,8 @@ from relay_assay.messages import Message, say
 
 # With a q-value this small, a buyer can ignore the possibility of a false alarm.
 VERY_SURE_Q = 0.001
+# A smaller share of the cost is taken for rounding.
+LEAST_COST = 0.0005
 
 
 class ExplanationRow(CellRow):
@@ -23,6 +26,8 @@ class ExplanationRow(CellRow):
     wrong: Annotated[list[Message], "What is wrong."]
     amount: Annotated[list[Message], "How large the difference is."]
     certainty: Annotated[list[Message], "How sure the finding is."]
+    grade: Annotated[list[Message], "`certainty` in a word or two."]
+    cost: Annotated[list[Message], "What it adds to the true cost, if it concerns money."]
 
 
 EXPLANATIONS = Table("explanations", ExplanationRow)
@@ -35,8 +40,16 @@ class _Test(NamedTuple):
     q: float
 
 
-def explanations(results: Tables, flags: Sequence[OutcomeRow]) -> Iterator[ExplanationRow]:
+def explanations(
+    results: Tables,
+    flags: Sequence[OutcomeRow],
+    standings: Sequence[StandingRow],
+    by_model: Sequence[ModelStandingRow],
+) -> Iterator[ExplanationRow]:
     tests = dict(_tests(results))
+    # A flag with no target is about the whole account.
+    costs = {(row.relay, ""): row for row in standings}
+    costs |= {(row.relay, row.target): row for row in by_model}
     for flag in flags:
         test = None if flag.summed else tests.get(flag.key)
         if flag.summed:
@@ -46,13 +59,17 @@ def explanations(results: Tables, flags: Sequence[OutcomeRow]) -> Iterator[Expla
         else:
             # The other checks report counts and sums, which need no explanation.
             amount = flag.detail[:2]
+        grade, certainty = _certainty(flag, test)
+        own = costs.get((flag.relay, flag.target))
         yield ExplanationRow(
             **flag.cell._asdict(),
             check=flag.check,
             concern=flag.concern,
             wrong=flag.harm,
             amount=amount,
-            certainty=[_certainty(flag, test)],
+            certainty=[certainty],
+            grade=[grade],
+            cost=_cost(flag, own) if own else [],
         )
 
 
@@ -87,13 +104,44 @@ def _tests(results: Tables) -> Iterator[tuple[tuple[CellKey, str], _Test]]:
         yield (row.cell, "dilution"), _Test(amount, row.q)
 
 
-def _certainty(flag: OutcomeRow, test: _Test | None) -> Message:
+def _certainty(flag: OutcomeRow, test: _Test | None) -> tuple[Message, Message]:
+    """In a word or two, and in a sentence."""
+    likely = say("Likely")
     if flag.summed:
-        return say("Likely: the rounds show it when taken together, though not the latest alone.")
+        why = say("Likely: the rounds show it when taken together, though not the latest alone.")
+        return likely, why
     if test and test.q <= VERY_SURE_Q:
-        return say("Very sure: chance is practically ruled out.")
+        return say("Very sure"), say("Very sure: chance is practically ruled out.")
     if flag.repeated:
-        return say("Sure: it was found in more than one round.")
+        return say("Sure"), say("Sure: it was found in more than one round.")
     if is_cross_check(flag.check):
-        return say("Likely, but it could be chance: another round will tell.")
-    return say("Measured directly, in one round.")
+        return likely, say("Likely, but it could be chance: another round will tell.")
+    return say("Measured directly"), say("Measured directly, in one round.")
+
+
+def _cost(flag: OutcomeRow, own: StandingRow) -> list[Message]:
+    """The factors of the true cost that the flag's check measures."""
+    if flag.concern != "money" or own.true_cost is None:
+        return []
+    surplus = own.mix_surplus, say("Extra input tokens add {share:.1%} to a typical request.")
+    factors = {
+        "surplus": [surplus],
+        "metering": [surplus],
+        "balance": [(own.deduction, say("Excess charges add {share:.1%} to the bill."))],
+        "cache": [
+            (own.lost_cache, say("Missed cache reads add {share:.1%} to a typical request.")),
+            (
+                own.cache_prices,
+                say(
+                    "Even a working cache would not give the official discount at its listed"
+                    " prices, which adds {share:.0%} to a typical request."
+                ),
+            ),
+        ],
+    }
+    added = [
+        text._replace(values={"share": share})
+        for share, text in factors.get(flag.check, [])
+        if share and share >= LEAST_COST
+    ]
+    return added or [say("The true cost does not count this, so it may be too low.")]

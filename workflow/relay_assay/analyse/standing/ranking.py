@@ -1,5 +1,6 @@
 """The ranking of the relays, each with its decision, identity grade and cost."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,11 +11,17 @@ import pandas as pd
 from relay_assay.analyse import verdict
 from relay_assay.analyse.arms import ARMS
 from relay_assay.analyse.standing import costs, service
-from relay_assay.analyse.standing.decisions import PRICE_MARGIN, Decision, RelayFacts, decide
+from relay_assay.analyse.standing.decisions import (
+    PRICE_MARGIN,
+    Decision,
+    Reason,
+    RelayFacts,
+    decide,
+)
 from relay_assay.analyse.standing.history import MONTH, OFFERS, History, RelayName, TargetName
 from relay_assay.analyse.standing.outcomes import OutcomeRow
 from relay_assay.checks.content import CONTENT
-from relay_assay.judging.tables import SHARE, CellKey, Row, Table, distinct, where
+from relay_assay.judging.tables import INTERNAL, SHARE, CellKey, Row, Table, distinct, where
 from relay_assay.messages import Message, say
 
 # A lower number ranks higher.
@@ -42,6 +49,16 @@ class StandingRow(Row):
     mix_price: costs.MixPrice
     mix_surplus: costs.MixSurplus
     lost_cache: costs.LostCache
+    cache_prices: costs.CachePrices
+    stored_grounds: Annotated[str, "The reasons and what each rests on, as JSON.", INTERNAL]
+
+    @property
+    def grounds(self) -> list[Reason]:
+        """The reasons, each with what it rests on."""
+        return [
+            Reason(Message(*text), [tuple(key) for key in outcomes], figure)
+            for text, outcomes, figure in json.loads(self.stored_grounds)
+        ]
 
     @property
     def price(self) -> float | None:
@@ -129,7 +146,8 @@ def _unranked(history: History, evidence: Evidence) -> Iterator[StandingRow]:
             **vars(cost),
             place=0,
             decision=decision,
-            reasons=reasons,
+            reasons=[reason.text for reason in reasons],
+            stored_grounds=json.dumps(reasons),
             tier=verdict.identity_grade(
                 facts.model_answers, facts.against_official, has_channel_note
             ),
@@ -174,7 +192,8 @@ def _demoted_if_expensive(
         own=row.price,
         other=lowest_price,
     )
-    return replace(row, decision="backup", reasons=[reason])
+    grounds = json.dumps([Reason(reason, figure="cost")])
+    return replace(row, decision="backup", reasons=[reason], stored_grounds=grounds)
 
 
 def _sort_key(row: StandingRow, is_answering: bool) -> tuple[bool, int, bool, int, float, str]:

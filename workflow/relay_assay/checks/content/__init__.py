@@ -44,7 +44,7 @@ CHECK = Check(
     judge=judge,
     tables=(CONTENT, MATCHES, RATES),
     quick=False,  # it needs a reviewer
-    rejects=say("{target}: a reply was confirmed as harmful.", target=""),
+    rejects=say("{target}: {k:g} of {n} replies were confirmed as harmful.", target="", k=0, n=0),
     advice=Advice(
         claim=say("Adds nothing harmful to replies."),
         severity="high",
