@@ -5,6 +5,7 @@ dependencies:
   - font-ttf-noto-cjk=2.004
   - pip=26.2.1
   - pip:
+      - apprise==2.4.0
       - brotli==1.2.1
       - filelock==4.7.0
       - genai-prices==0.4.0

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from urllib.parse import urlsplit
 
 from relay_assay.errors import AssayError
 from relay_assay.study.endpoints import Endpoint
@@ -11,16 +12,32 @@ NO_KEY = "no-key"
 WRONG_KEY = "invalid-0000000000000000"
 # These stay out of the environment, which other programs can read and every child inherits.
 _provided: dict[str, str] = {}
+_origins: dict[str, str] = {}
 
 
-def provide_key(variable: str, key: str) -> None:
-    """Use this key in place of the environment variable, for as long as this process runs."""
-    _provided[variable] = key
+def origin_of(url: str) -> str:
+    """The scheme, host and port. It is empty if the address cannot be read."""
+    try:
+        parts = urlsplit(url.strip())
+    except ValueError:
+        return ""
+    host = parts.netloc.rpartition("@")[2].lower()
+    return f"{parts.scheme}://{host.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+def provide_key(variable: str, key: str, url: str) -> None:
+    """Use this key in place of the environment variable, and only at the origin of this address."""
+    _provided[variable], _origins[variable] = key, origin_of(url)
 
 
 def read_keys(endpoints: Iterable[Endpoint]) -> dict[str, str]:
     """The keys and header values of these endpoints, by variable name."""
     real = [endpoint for endpoint in endpoints if not endpoint.simulated]
+    for endpoint in real:
+        origin = origin_of(endpoint.base_url)
+        for name in filter(None, (endpoint.key_env, *endpoint.headers.values())):
+            if _origins.get(name, origin) != origin:
+                raise AssayError(f"nothing was sent: {name} is for {_origins[name]}, not {origin}")
     key_names = {endpoint.key_env for endpoint in real if endpoint.key_env}
     names = sorted(key_names.union(*(endpoint.headers.values() for endpoint in real)))
     keys = {name: (_provided.get(name) or os.environ.get(name, "")).strip() for name in names}

@@ -205,7 +205,7 @@ def _variable_for(provider: Provider, secret: str, header: str = "") -> str:
     word = re.sub(r"[^A-Z0-9]+", "_", provider.name.upper())[:20].strip("_")
     fingerprint = digest([provider.name, provider.url, header])[:6].upper()
     variable = "_".join(filter(None, ["KEY", word, fingerprint]))
-    provide_key(variable, secret)
+    provide_key(variable, secret, provider.url)
     return variable
 
 
