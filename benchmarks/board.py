@@ -1,10 +1,12 @@
 """How long the board of a long-monitored study takes: python benchmarks/board.py [--rounds 120]
 
 One round of the lab's 20 relays is collected and judged. Copies of it, six hours apart, stand for
-the earlier rounds. All times are of whole `snakemake` or `assay` commands.
+the earlier rounds. With --keep, a second run in the same folder collects nothing. Each time is that
+of a new process, from the sealed journal on.
 """
 
 import argparse
+import gzip
 import json
 import os
 import resource
@@ -18,67 +20,112 @@ from pathlib import Path
 
 import yaml
 
+from relay_assay.analyse import flow
+from relay_assay.analyse.registration import history
+from relay_assay.campaign.buying import Spend
+from relay_assay.campaign.collecting import collect_round
 from relay_assay.campaign.studies import open_study
 from relay_assay.collect.journal import Journal
+from relay_assay.study.config import Round
 from relay_assay.study.study import HOME, TIMESTAMP, Study
 
-BOARD = "results/lab/board.html"
-AGAIN = 12
+REAL, EXTRA = "20261230T060000Z", "20261230T120000Z"
+START = """
+import gc; gc.set_threshold(50_000)
+from pathlib import Path
+from relay_assay.analyse import flow
+from relay_assay.campaign.studies import open_study
+study = open_study(Path(), "lab")
+"""
+# What `assay round` does once it has sealed the round.
+TO_BOARD = f"{START}from relay_assay.present.board.building import renew_board; renew_board(study)"
+AGAIN = f"""{START}
+import time
+for number in range(1 + 3):
+    if number == 1:  # the libraries are imported once, however many rounds there are
+        start = time.process_time()
+    for step in ("parse", "judge"):
+        flow.take(study, step, "{REAL}")
+print((time.process_time() - start) / 3)
+"""
 
 
-def timed(label: str, *module: str | Path) -> None:
+def timed(label: str, root: Path, *arguments: str | Path) -> str:
     before, start = os.times(), time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", *module], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, *arguments], cwd=root, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     cpu = sum(os.times()[2:4]) - sum(before[2:4])
-    print(f"{label:42} {time.perf_counter() - start:6.1f} s, {cpu:6.1f} s of CPU", flush=True)
+    if label:
+        print(f"{label:42} {time.perf_counter() - start:6.1f} s, {cpu:6.1f} s of CPU", flush=True)
+    return done.stdout
 
 
-def copy_round(study: Study, name: str, hours: int) -> None:
-    started = datetime.strptime(f"{name}+0000", f"{TIMESTAMP}%z") - timedelta(hours=hours)
-    copy = started.strftime(TIMESTAMP)
-    source, journal = Journal(study.journals, name), Journal(study.journals, copy)
-    journal.sealed_path.hardlink_to(source.sealed_path)
-    journal.checksum_path.hardlink_to(source.checksum_path)
-    rounds = study.results / "rounds"
-    shutil.copytree(rounds / name, rounds / copy, copy_function=os.link)
-    path = rounds / copy / "judged.json"
-    judged = json.loads(path.read_text().replace(name, copy))
-    judged["arms"]["started"] = [started.isoformat() for _ in judged["arms"]["started"]]
-    path.unlink()
-    path.write_text(json.dumps(judged))
+def with_one_round(root: Path, checks: list[str] | None) -> Study:
+    if not (root / "config").exists():
+        shutil.copytree(HOME / "config" / "lab", root / "config" / "lab")
+        (root / "config" / "config.yaml").write_text("studies: [lab]\n")
+        path = root / "config" / "lab" / "study.yaml"
+        config = yaml.safe_load(path.read_bytes())
+        changes = {"rounds": [], "checks": checks or config["checks"]}
+        path.write_text(yaml.safe_dump(config | changes))
+    study = open_study(root, "lab")
+    for copy in study.journals.glob("*Z.*"):
+        if not copy.name.startswith(REAL):
+            copy.unlink()
+    shutil.rmtree(study.results, ignore_errors=True)
+    if not Journal(study.journals, REAL).checksum():
+        collect_round(study, Round(name=REAL), Spend())
+    flow.renew(study, "judge")
+    return study
+
+
+def add_copies(study: Study, count: int) -> None:
+    """Each has all the files that a round which was judged in its day has left."""
+    real, rounds = Journal(study.journals, REAL), study.results / "rounds"
+    (past,) = history.past_rounds(study)
+    text = flow.path(study, flow.JUDGED, REAL).read_text()
+    earlier: list[history.PastRound] = []
+    for number in range(count, 0, -1):
+        started = datetime.strptime(f"{REAL}+0000", f"{TIMESTAMP}%z") - timedelta(hours=6 * number)
+        copy = Journal(study.journals, started.strftime(TIMESTAMP))
+        copy.sealed_path.hardlink_to(real.sealed_path)
+        copy.checksum_path.hardlink_to(real.checksum_path)
+        shutil.copytree(rounds / REAL, rounds / copy.name, copy_function=os.link)
+        judged = json.loads(text.replace(REAL, copy.name))
+        judged["arms"]["started"] = [started.isoformat() for _ in judged["arms"]["started"]]
+        path = flow.path(study, flow.JUDGED, copy.name)
+        path.unlink()
+        path.write_text(json.dumps(judged))
+        for step in ("parse", "judge"):
+            stamp = flow._stamp(study, step, copy.name, ())
+            flow._stamp_path(study, step, copy.name).write_text(stamp)
+        facts = past.facts.model_copy(update={"name": copy.name, "started": started.isoformat()})
+        runs = [run.model_copy(update={"earlier": history.to_list(earlier)}) for run in past.runs]
+        earlier.append(past.model_copy(update={"facts": facts, "runs": runs}))
+        history.cache_path(study, copy.name, facts.checksum).write_text(
+            earlier[-1].model_dump_json()
+        )
+
+
+def add_journal(study: Study) -> None:
+    journal = Journal(study.journals, EXTRA)
+    content = gzip.decompress(Journal(study.journals, REAL).sealed_path.read_bytes())
+    journal.open_path.write_bytes(content.replace(REAL.encode(), EXTRA.encode()))
+    journal.seal()
 
 
 def measure(root: Path, rounds: int, checks: list[str] | None) -> None:
-    shutil.copytree(HOME / "config" / "lab", root / "config" / "lab")
-    (root / "config" / "config.yaml").write_text("studies: [lab]\n")
-    path = root / "config" / "lab" / "study.yaml"
-    config = yaml.safe_load(path.read_bytes())
-    path.write_text(yaml.safe_dump(config | {"rounds": [], "checks": checks or config["checks"]}))
-    add_round = ("relay_assay", "round", "lab", "--directory", root)
-    make = ("snakemake", "--cores", "2", "-s", HOME / "workflow" / "Snakefile", "--directory", root)
-
-    timed("collect the bank and the first round", *add_round)
-    study = open_study(root, "lab")
-    name = study.rounds[0].name
-    timed("judge one round from its journal", *make, f"results/lab/rounds/{name}/judged.json")
-    for number in range(1, rounds):
-        copy_round(study, name, 6 * number)
-    # Snakemake remembers that the real round came first, and would judge it again.
-    shutil.rmtree(root / ".snakemake")
-    timed(f"findings and board of {rounds} judged rounds", *make, BOARD)
-    print(f"{'the page':42} {(root / BOARD).stat().st_size / 1e6:6.2f} MB")
-    (root / BOARD).unlink()
-    timed("the board alone", *make, BOARD)
-    timed("collect one more round", *add_round)
-    timed("judge it, and renew findings and board", *make, BOARD)
-    again = sorted((study.results / "rounds").glob("*/judged.json"))[:AGAIN]
-    for file in (file for path in again for file in path.parent.glob("*.*")):
-        if file.name != "receipt.txt":
-            file.unlink()
-    targets = [path.relative_to(root) for path in again]
-    timed(f"judge {len(again)} rounds again from their journals", *make, *targets)
+    study = with_one_round(root, checks)
+    seconds = float(timed("", root, "-c", AGAIN))
+    print(
+        f"{f'judge {rounds} rounds again, from 3 timed':42} {seconds * rounds / 60:6.1f} min of CPU"
+    )
+    add_copies(study, rounds - 1)
+    timed(f"the board of {rounds} judged rounds", root, "-c", TO_BOARD)
+    add_journal(study)
+    timed("one more round, to the board", root, "-c", TO_BOARD)
+    print(f"{'the page':42} {(study.results / 'board.html').stat().st_size / 1e6:6.2f} MB")
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
     print(f"{'peak memory':42} {peak:6.2f} GB")
 
@@ -87,7 +134,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=120)
     parser.add_argument("--checks", nargs="+", help="by default, all of the lab study's")
-    parser.add_argument("--keep", type=Path, help="a new folder to work in, which is not removed")
+    parser.add_argument("--keep", type=Path, help="a folder to work in, which is not removed")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        measure(args.keep or Path(scratch), args.rounds, args.checks)
+        measure((args.keep or Path(scratch)).absolute(), args.rounds, args.checks)

@@ -229,11 +229,9 @@ def test_each_step_declares_the_settings_that_it_reads(root):
             return getattr(study.config, key)
 
     for name, step in flow.STEPS.items():
-        if step.stamp:
-            flow.run(study, name, name)
-            continue
         seen.clear()
-        flow.run(replace(study, config=Watched()), name, name)
+        value = {"round": "r1", "variant": "strict", None: ""}[step.wildcard]
+        step.call(study if step.stamp else replace(study, config=Watched()), value)
         # The rule of a step that marks replies watches `scorers` together with their code.
         assert seen - {"rounds"} <= {*step.settings, *(["scorers"] if step.marks else [])}, name
 

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 from relay_assay import checks
 from relay_assay.analyse import flow, standing
 from relay_assay.analyse.results import declared
-from relay_assay.collect.responses import write_responses
 from relay_assay.judging import tables
 from relay_assay.messages import say
 from relay_assay.present.market import Market
@@ -81,5 +80,4 @@ class Tables:
         study.results.mkdir(parents=True)
         study.config_dir.mkdir(parents=True)
         self.frames().save(flow.path(study, flow.RESULTS))
-        write_responses(study.results / "responses.parquet", [])
         return study

@@ -19,7 +19,7 @@ def test_the_answers_to_the_cited_request_are_counted_on_both_sides(tmp_path):
     rows += [official | {"protocol": "messages"}, official | {"role": "control"}]
     pd.DataFrame(rows).to_parquet(tmp_path / "responses.parquet")
 
-    found = stand(tables.frames(), responses=tmp_path / "responses.parquet").rows(COUNTS)
+    found = stand(tables.frames(), responses={"d0": tmp_path / "responses.parquet"}).rows(COUNTS)
     assert {
         row.what[0].values.get("answer"): (row.k, row.n, row.official_k, row.official_n)
         for row in found

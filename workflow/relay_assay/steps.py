@@ -74,10 +74,12 @@ def _import_common() -> None:
     from importlib import import_module
 
     from relay_assay import checks
+    from relay_assay.analyse import flow
 
     for name in _COMMON:
         import_module(name)
     checks.registry()
+    flow.code_digest()
     gc.freeze()
 
 

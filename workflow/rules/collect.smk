@@ -6,22 +6,10 @@
 
 
 def stale_stamp(wildcards):
-    """An input file that is touched when the rule's output does not match the journals.
-
-    Snakemake cannot see that by itself, because the journals are not outputs of any rule.
-    """
+    """Set when the rule's output does not match the journals, which are no rule's outputs."""
     round = wildcards.get("round")
-    file = Path(
-        ".snakemake", "assay-alarms", wildcards.study, f"round-{round}" if round else "bank"
-    )
-    if workflow.is_main_process:
-        stale = round in stale_rounds(wildcards.study)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if stale or not file.exists():
-            file.write_text(RUN)
-        if not stale:
-            os.utime(file, (0, 0))
-    return file
+    stale = workflow.is_main_process and round in stale_rounds(wildcards.study)
+    return alarm(wildcards.study, f"round-{round}" if round else "bank", stale)
 
 
 def bank_settings(wildcards):

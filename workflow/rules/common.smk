@@ -3,7 +3,6 @@
 import argparse
 import atexit
 import functools
-import hashlib
 import logging
 import os
 import secrets
@@ -102,24 +101,25 @@ STEP_COMMAND = [
 STEP = shlex.join(["exec", *STEP_COMMAND, str(os.getpid()), str(MESSAGES)])
 
 
-def code_stamp(name, *excluded):
-    """One input that stands for the package's modules and data, which Snakemake does not watch."""
-    stamp = Path(".snakemake", "assay-code", name)
+def alarm(study_name, name, is_set):
+    """An input file that is new if its job must run for a reason that Snakemake cannot see."""
+    file = Path(".snakemake", "assay-alarms", study_name, name)
     if workflow.is_main_process:
-        found = (file for file in PACKAGE.rglob("*.*") if file.suffix != ".pyc")
-        files = sorted(file for file in found if file.relative_to(PACKAGE).parts[0] not in excluded)
-        digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-        stamp.parent.mkdir(parents=True, exist_ok=True)
-        if not stamp.exists():
-            stamp.write_text(digest)
-            os.utime(stamp, (max(file.stat().st_mtime for file in files),) * 2)
-        elif stamp.read_text() != digest:
-            stamp.write_text(digest)
-    return stamp
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if is_set or not file.exists():
+            file.write_text(RUN)
+        if not is_set:
+            os.utime(file, (0, 0))
+    return file
 
 
-CODE = code_stamp("all", "home", "template", "quick")
-ANALYSIS_CODE = code_stamp("analysis", "home", "template", "quick", "present", "publish")
+# One input that stands for the package's modules and data, which Snakemake does not watch.
+CODE = Path(".snakemake", "assay-code", "all")
+if workflow.is_main_process:
+    code_digest = flow.code_digest(("home", "template", "quick"))
+    if not (CODE.exists() and CODE.read_text() == code_digest):
+        CODE.parent.mkdir(parents=True, exist_ok=True)
+        CODE.write_text(code_digest)
 
 
 def each_round(pattern):
@@ -129,18 +129,6 @@ def each_round(pattern):
 def user_files(*patterns):
     """Labels, typed balances and the like. People write them, so they are never outputs."""
     return lambda w: sorted(f for p in patterns for f in Path().glob(p.format(study=w.study)))
-
-
-def settings(*keys):
-    """Params that rerun the rule when one of these keys changes. A variant gets only its own."""
-
-    def values(w):
-        wanted = dict.fromkeys(keys, True)
-        if w.get("variant"):
-            wanted["variants"] = {w.variant}
-        return study(w.study).config.model_dump_json(include=wanted)
-
-    return values
 
 
 def all_settings(wildcards):

@@ -1,17 +1,22 @@
 """The steps that cost nothing, in order, each with the files that it reads and writes.
 
-The workflow makes a Snakemake rule of each step. `run` takes the same steps without Snakemake, for
-the quick check, the reports and the bundle. The Snakefile imports this module, so it must not
-import anything slow.
+The workflow makes a Snakemake rule of each step. `run` and `renew` take the same steps without
+Snakemake. Whoever takes a step leaves a stamp of all that it depended on, so each can go on from
+the other's files. The Snakefile imports this module, so it must not import anything slow.
 """
 
-from collections.abc import Callable, Mapping
+import hashlib
+import secrets
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from relay_assay.analyse.registration import snapshot
+from relay_assay.collect.journal import Journal
+from relay_assay.collect.plan import digest
 from relay_assay.study.study import Study
 
 # Paths are under results/STUDY/. One that ends in a slash is a folder.
@@ -29,6 +34,9 @@ STANDING = "standing.json"
 PROVISIONAL = "provisional/findings.csv"
 # A step that runs scorers leaves this beside its outputs if one failed. It says why.
 UNMARKED = "unmarked.txt"
+STAMPS = ".stamps"
+# No step's result depends on these folders of the package.
+_NOT_ANALYSIS = ("home", "template", "commands", "quick", "present", "publish")
 
 
 def resolve(function: str) -> Callable[..., None]:
@@ -44,7 +52,7 @@ class Step:
     function: str
     reads: Mapping[str, str]
     writes: Mapping[str, str]
-    # The keys of study.yaml that it reads, and patterns of the user's files.
+    # The keys of study.yaml that it reads, and patterns of its files outside results/.
     settings: tuple[str, ...] = ()
     user_files: tuple[str, ...] = ()
     # Files whose presence shows that the evidence which this step reads has been collected.
@@ -59,7 +67,9 @@ class Step:
         """`round` or `variant` if the step runs once for each of those; None if it runs once."""
         return _wildcard(next(iter(self.writes.values())))
 
-    def files(self, study: Study, patterns: Mapping[str, str], value: str | None) -> dict[str, Any]:
+    def files(
+        self, study: Study, patterns: Mapping[str, str], value: str, rounds: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """The paths that these patterns give when the step's wildcard has this value.
 
         A pattern with any other wildcard gives a list, with a path for each of its values.
@@ -70,10 +80,16 @@ class Step:
             if wildcard in (None, self.wildcard):
                 paths[name] = path(study, pattern, value)
             else:
-                paths[name] = [
-                    path(study, pattern, each) for each in _wildcard_values(study, wildcard)
-                ]
+                paths[name] = [path(study, pattern, v) for v in _values(study, wildcard, rounds)]
         return paths
+
+    def call(self, study: Study, value: str = "", rounds: Sequence[str] = ()) -> None:
+        written = self.files(study, self.writes, value)
+        for file in written.values():
+            file.parent.mkdir(parents=True, exist_ok=True)
+        wildcard = {self.wildcard: value} if self.wildcard else {}
+        read = self.files(study, self.reads, value, rounds)
+        resolve(self.function)(study, **wildcard, **read, **written)
 
 
 def path(study: Study, pattern: str, value: str | None = None) -> Path:
@@ -84,12 +100,11 @@ def _wildcard(pattern: str) -> str | None:
     return next((name for name in ("round", "variant") if f"{{{name}}}" in pattern), None)
 
 
-def _wildcard_values(study: Study, wildcard: str | None) -> list[str]:
-    return (
-        [entry.name for entry in study.rounds]
-        if wildcard == "round"
-        else list(study.config.variants)
-    )
+def _values(study: Study, wildcard: str | None, rounds: Sequence[str]) -> Sequence[str]:
+    """Without `rounds`, a step reads all of the study's."""
+    if wildcard == "round":
+        return rounds or [entry.name for entry in study.rounds]
+    return list(study.config.variants) if wildcard else [""]
 
 
 _LABELS = "data/{study}/labels/[!~.]*"
@@ -101,6 +116,7 @@ STEPS = {
         "analyse.rounds.parse",
         reads={},
         writes={"responses": RESPONSES, "plan": PLAN},
+        user_files=("data/{study}/journal/{round}.sha256",),
         after=[RECEIPT],
     ),
     "selection": Step(
@@ -108,7 +124,12 @@ STEPS = {
         reads={},
         writes={"selection": SELECTION},
         settings=("candidates", "corrections", "reviewers", "seed", "targets"),
-        user_files=(_LABELS,),
+        user_files=(
+            _LABELS,
+            "data/{study}/bank/*.json",
+            "data/{study}/pilot/prevalidation*.sha256",
+            "data/{study}/pilot/holdout*.sha256",
+        ),
         after=["bank.csv"],
         marks=True,
     ),
@@ -120,15 +141,18 @@ STEPS = {
         user_files=_LABELS_AND_BALANCES,
         marks=True,
     ),
+    "replies": Step(
+        "analyse.results.join_replies",
+        reads={"parsed": RESPONSES, "marked": SCORED, "selection": SELECTION},
+        writes={"responses": "responses.parquet", "scored": "scored.parquet"},
+    ),
     "findings": Step(
         "analyse.results.combine",
-        reads={"judged": JUDGED, "parsed": RESPONSES, "marked": SCORED, "selection": SELECTION},
+        reads={"judged": JUDGED, "parsed": RESPONSES},
         writes={
             "results": RESULTS,
             "findings": "findings.csv",
             "tables": "tables/",
-            "responses": "responses.parquet",
-            "scored": "scored.parquet",
             "sheet": "review/sheet.csv",
             "disputed": "review/disputed.csv",
         },
@@ -174,7 +198,7 @@ STEPS = {
     ),
     "standing": Step(
         "analyse.standing.rank",
-        reads={"results": RESULTS, "responses": "responses.parquet"},
+        reads={"results": RESULTS, "responses": RESPONSES},
         writes={"standing": STANDING, "tables": "standing/"},
         settings=("assumed_prices", "token_mix"),
         user_files=("config/{study}/notes.*", "config/{study}/relays.*"),
@@ -182,16 +206,96 @@ STEPS = {
 }
 
 
+_WRITER = {pattern: name for name, step in STEPS.items() for pattern in step.writes.values()}
+
+
+@cache
+def code_digest(excluded: tuple[str, ...] = _NOT_ANALYSIS) -> str:
+    """Of the package's modules and data, but for those in these folders."""
+    package = Path(__file__).parents[1]
+    parts = (part for part in package.iterdir() if part.name not in excluded)
+    found = (file for part in parts for file in (part.rglob("*.*") if part.is_dir() else [part]))
+    files = sorted(file for file in found if file.suffix != ".pyc")
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _stamp_path(study: Study, name: str, value: str) -> Path:
+    return study.results / STAMPS / f"{name}-{value}"
+
+
+def _stored_stamp(study: Study, name: str, value: str) -> str:
+    file = _stamp_path(study, name, value)
+    return file.read_text("ascii", errors="replace") if file.exists() else ""
+
+
+def _stamp(study: Study, name: str, value: str, rounds: Sequence[str]) -> str:
+    """A digest of all that the step depends on. Another step's files count by that step's stamp."""
+    step = STEPS[name]
+    settings: dict[str, Any] = dict.fromkeys(step.settings, True)
+    if step.wildcard == "variant":
+        settings["variants"] = {value}
+    patterns = (pattern.format(study=study.name, round=value) for pattern in step.user_files)
+    files = sorted(file for pattern in patterns for file in study.root.glob(pattern))
+    earlier = []
+    for writer in _writers(name):
+        wildcard = STEPS[writer].wildcard
+        values = [value] if wildcard == step.wildcard else _values(study, wildcard, rounds)
+        earlier += [_stored_stamp(study, writer, each) for each in values]
+    return digest(
+        [
+            code_digest(),
+            study.config.model_dump_json(include=settings),
+            {f.name: hashlib.sha256(f.read_bytes()).hexdigest() for f in files if f.is_file()},
+            step.stamp and step.stamp(study),
+            step.marks and [study.config.scorers, study.code_hashes()],
+            earlier,
+        ]
+    )
+
+
+def _writers(name: str) -> list[str]:
+    """The steps whose files this one reads."""
+    return list(dict.fromkeys(_WRITER[pattern] for pattern in STEPS[name].reads.values()))
+
+
+def is_current(study: Study, name: str, value: str = "", rounds: Sequence[str] = ()) -> bool:
+    """Whether the step would write what it last wrote, if the steps before it are current."""
+    step = STEPS[name]
+    if not all(file.exists() for file in step.files(study, step.writes, value).values()):
+        return False
+    return _stored_stamp(study, name, value) == _stamp(study, name, value, rounds)
+
+
+def take(study: Study, name: str, value: str = "", rounds: Sequence[str] = ()) -> None:
+    """Take one step, for this round or variant if it has a wildcard."""
+    step, stamp = STEPS[name], _stamp(study, name, value, rounds)
+    file = _stamp_path(study, name, value)
+    # A step that is cut short leaves no stamp, so its files are not trusted.
+    file.unlink(missing_ok=True)
+    step.call(study, value, rounds)
+    output = path(study, next(iter(step.writes.values())), value)
+    if step.marks and output.with_name(UNMARKED).exists():
+        stamp = secrets.token_hex(8)  # it matches nothing, so the scorer is tried again
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(stamp)
+
+
 def run(study: Study, first: str = "parse", last: str = "standing") -> None:
-    """Run the steps from `first` to `last`, including both."""
+    """Take the steps from `first` to `last`, including both."""
     names = list(STEPS)
     for name in names[names.index(first) : names.index(last) + 1]:
-        step = STEPS[name]
-        for value in _wildcard_values(study, step.wildcard) if step.wildcard else [None]:
-            written = step.files(study, step.writes, value)
-            for file in written.values():
-                file.parent.mkdir(parents=True, exist_ok=True)
-            wildcard = {step.wildcard: value} if step.wildcard else {}
-            resolve(step.function)(
-                study, **wildcard, **step.files(study, step.reads, value), **written
-            )
+        for value in _values(study, STEPS[name].wildcard, ()):
+            take(study, name, value)
+
+
+def renew(study: Study, last: str = "standing") -> None:
+    """Take only the steps that `last` needs and that are not current, for the sealed rounds."""
+    needed = {last}
+    for name in reversed(STEPS):
+        needed.update(_writers(name) if name in needed else ())
+    journals = (Journal(study.journals, entry.name) for entry in study.rounds)
+    rounds = [journal.name for journal in journals if journal.sealed_path.exists()]
+    for name in (name for name in STEPS if name in needed):
+        for value in _values(study, STEPS[name].wildcard, rounds):
+            if not is_current(study, name, value, rounds):
+                take(study, name, value, rounds)

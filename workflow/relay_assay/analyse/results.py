@@ -1,7 +1,6 @@
 """All rounds together: the findings, the tables that span rounds, and the variants."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -88,36 +87,37 @@ def _concatenate(parts: Sequence[Path], path: Path, schema: object) -> None:
                 file.write_batch(batch)
 
 
+def join_replies(
+    study: Study,
+    parsed: list[Path],
+    marked: list[Path],
+    selection: Path,
+    responses: Path,
+    scored: Path,
+) -> None:
+    _concatenate(parsed, responses, SCHEMA)
+    _concatenate([selection, *marked], scored, pq.read_schema(selection))
+
+
 def combine(
     study: Study,
     judged: list[Path],
     parsed: list[Path],
-    marked: list[Path],
-    selection: Path,
     results: Path,
     findings: Path,
     tables: Path,
-    responses: Path,
-    scored: Path,
     sheet: Path,
     disputed: Path,
 ) -> None:
     _check_excluded(study, study.config.analysis, parsed)
-    # Arrow copies the replies without Python's lock, and so on another core.
-    with ThreadPoolExecutor(1) as pool:
-        copying = pool.submit(_concatenate, parsed, responses, SCHEMA)
-        found = joined([Tables.load([*declared(), ITEMS, TALLIES], *judged)], study.config.analysis)
-        found[CORRECTIONS] = listing(found[CORRECTIONS], study.config.corrections)
-        found[CORRECTED] = found[CORRECTED].sort_values(
-            "correction", kind="stable", ignore_index=True
-        )
-        found[reviewing.REVIEW] = reviewing.write_sheets(study, found[ITEMS], sheet, disputed)
-        found |= deviations.compare_with_plan(study)
-        _write(found, results, findings, tables)
-        # Unlike other tables it is written even when empty, since that is a result.
-        DEVIATIONS.write(found[DEVIATIONS], tables / f"{DEVIATIONS.name}.csv")
-    copying.result()
-    _concatenate([selection, *marked], scored, pq.read_schema(selection))
+    found = joined([Tables.load([*declared(), ITEMS, TALLIES], *judged)], study.config.analysis)
+    found[CORRECTIONS] = listing(found[CORRECTIONS], study.config.corrections)
+    found[CORRECTED] = found[CORRECTED].sort_values("correction", kind="stable", ignore_index=True)
+    found[reviewing.REVIEW] = reviewing.write_sheets(study, found[ITEMS], sheet, disputed)
+    found |= deviations.compare_with_plan(study)
+    _write(found, results, findings, tables)
+    # Unlike other tables it is written even when empty, since that is a result.
+    DEVIATIONS.write(found[DEVIATIONS], tables / f"{DEVIATIONS.name}.csv")
 
 
 def vary(

@@ -6,6 +6,7 @@ so a round whose journal was deleted is still known from the rounds after it.
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from relay_assay.analyse.registration.snapshot import (
     OTHERS_UNKNOWN,
@@ -114,12 +115,16 @@ def _read(journal: Journal) -> PastRound | None:
     return PastRound(facts=facts, runs=runs, has_journal=True)
 
 
+def cache_path(study: Study, round: str, checksum: str | None) -> Path:
+    return study.root / ".snakemake" / "assay-rounds" / f"{_CACHE_VERSION}-{round}-{checksum}"
+
+
 def _past_round(study: Study, journal: Journal) -> PastRound | None:
     """A journal is slow to read, and a sealed one never changes, so each is read once."""
     listed = None
     with suppress(OSError, ValueError):
         listed = bytes.fromhex(journal.checksum_path.read_text("ascii")[:64]).hex() or None
-    cache = study.root / ".snakemake" / "assay-rounds" / f"{_CACHE_VERSION}-{journal.name}-{listed}"
+    cache = cache_path(study, journal.name, listed)
     if journal.sealed_path.exists():
         with suppress(OSError, ValueError):
             return PastRound.model_validate_json(cache.read_bytes())

@@ -1,6 +1,6 @@
 """From a study's results to each relay's standing: the tables that the board and reports show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -86,10 +86,13 @@ TABLES: tuple[Table[Any], ...] = (
 def stand(
     results: Tables,
     notes: Sequence[Note] = (),
-    responses: Path | None = None,
+    responses: Mapping[str, Path] | None = None,
     mix: TokenMix = AGENT_MIX,
 ) -> Tables:
-    """The tables of the standing. There are none if no request has been sent yet."""
+    """The tables of the standing. There are none if no request has been sent yet.
+
+    `responses` has the file of each round's replies.
+    """
     history = History(results, mix=mix)
     if history.starts.empty:
         return Tables()
@@ -133,7 +136,7 @@ def stand(
     return tables
 
 
-def rank(study: Study, results: Path, responses: Path, standing: Path, tables: Path) -> None:
+def rank(study: Study, results: Path, responses: list[Path], standing: Path, tables: Path) -> None:
     """The workflow's step. It reads `results` and `responses`, and writes the other two paths."""
     analysed = read_results(results)
     arms = analysed[ARMS]
@@ -143,6 +146,7 @@ def rank(study: Study, results: Path, responses: Path, standing: Path, tables: P
         analysed[ARMS] = ARMS.frame(arms.assign(**dict.fromkeys(prices)))
     relays = [*distinct(where(arms, role="relay")["relay"]), *(row.relay for row in study.relays)]
     notes = read_notes(user_table(study.config_dir, "notes"), relays)
-    ranked = stand(analysed, notes, responses, study.config.token_mix)
+    by_round = {file.parent.name: file for file in responses}
+    ranked = stand(analysed, notes, by_round, study.config.token_mix)
     ranked.save(standing)
     ranked.write(tables)

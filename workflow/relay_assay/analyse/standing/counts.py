@@ -1,7 +1,7 @@
 """The counts behind each open flag, which a vendor can compare with a test of its own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -46,7 +46,7 @@ class _Count(NamedTuple):
 
 
 def counts(
-    results: Tables, flags: Sequence[OutcomeRow], responses: Path | None
+    results: Tables, flags: Sequence[OutcomeRow], responses: Mapping[str, Path] | None
 ) -> Iterator[CountRow]:
     totals = dict(_totals(results))
     aspects = _aspect_counts(results)
@@ -104,21 +104,23 @@ def _cites_an_answer(flag: OutcomeRow) -> bool:
     return is_cross_check(flag.check) and bool(flag.evidence)
 
 
-def _read_answers(flags: Sequence[OutcomeRow], responses: Path) -> pd.DataFrame | None:
+def _read_answers(
+    flags: Sequence[OutcomeRow], responses: Mapping[str, Path]
+) -> pd.DataFrame | None:
     """Every arm's answers to the first request that each flag of a cross-check cites."""
     citing = list(filter(_cites_an_answer, flags))
     if not citing:
         return None
-    in_rounds = ("round", "in", {flag.round for flag in citing})
+    files = sorted({str(responses[flag.round]) for flag in citing})
     is_cited = ("request_id", "in", {flag.evidence[0] for flag in citing})
-    cited = pd.read_parquet(responses, columns=["request_hash"], filters=[in_rounds, is_cited])
+    cited = pd.read_parquet(files, columns=["request_hash"], filters=[is_cited])
     if cited.empty:
         return None
     is_same_request = ("request_hash", "in", set(cited["request_hash"]))
     return pd.read_parquet(
-        responses,
+        files,
         columns=[*CELL_COLUMNS, "role", "protocol", "request_id", "request_hash", "text"],
-        filters=[in_rounds, is_same_request, ("outcome", "=", "answer")],
+        filters=[is_same_request, ("outcome", "=", "answer")],
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from relay_assay import checks
+from relay_assay.analyse import flow
 from relay_assay.analyse.standing import (
     CONCERNS,
     MODEL_STANDINGS,
@@ -33,6 +34,14 @@ from relay_assay.study.study import Study
 SYMBOLS = {"pass": "✓", "flag": "✕", "inconclusive": "?", "skipped": "–"}
 SCRIPT = Path(__file__).with_name("board.js")
 _TABLES_BY_NAME = {table.name: table for table in TABLES}
+
+
+def renew_board(study: Study) -> Path:
+    """Outside the workflow: judge the rounds that are new, and write the board."""
+    flow.renew(study, "standing")
+    board = study.results / "board.html"
+    write_board(study, flow.path(study, flow.STANDING), board)
+    return board
 
 
 def write_board(study: Study, standing: Path, board: Path) -> None:
