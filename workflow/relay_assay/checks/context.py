@@ -16,6 +16,7 @@ from relay_assay.judging.aspects import (
     Aspect,
     AspectTable,
     Replies,
+    Show,
     Verdict,
     format_share,
     judge_aspects,
@@ -23,6 +24,7 @@ from relay_assay.judging.aspects import (
 )
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.check import Advice, Check
+from relay_assay.judging.exhibits import INPUT_TOKENS, REPLY, Reading
 from relay_assay.judging.findings import Judgement
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import OFFICIAL_TRIES, filler, request_with_room
@@ -104,7 +106,16 @@ def _measure(cell: Cell) -> Iterator[Aspect]:
         official=_share_found(_missed_depths(long.official)),
         measured=_share_found(misses),
         detail=[complaint],
-        rows=long.relay,
+        rows=[row for row in long.relay if _missed_depths([row])] or long.relay,
+        others=[row for row in long.official if _missed_depths([row])],
+        show=Show([*map(_code_at, DEPTHS), REPLY, INPUT_TOKENS.unmarked()]),
+    )
+
+
+def _code_at(depth: int) -> Reading:
+    return Reading(
+        say("The code at {depth}% of the prompt", depth=depth),
+        lambda row: say("missing") if depth in _missed_depths([row])[0] else say("found"),
     )
 
 

@@ -12,9 +12,10 @@ from typing import Annotated, NamedTuple
 from relay_assay.checks import tools
 from relay_assay.collect.plan import PREFLIGHT, Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging import stock
+from relay_assay.judging import exhibits, stock
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.check import Advice, Check
+from relay_assay.judging.exhibits import CALLS, REPLY, Count, Exhibit
 from relay_assay.judging.findings import Finding, Judgement, cite
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import request_with_room
@@ -111,7 +112,8 @@ def decide(matched: Cell, relay: Counts, official: Counts) -> Finding:
     if flagged:
         detail += stock.dropped_tool_choice(relay.replies) if relay.calls_under_none else []
         evidence = cite(row for row in relay.replies if row.n_calls)
-        return cell.finding("flag", *detail, evidence=evidence, **figures)
+        shown = _exhibits(cell, relay, official)
+        return cell.finding("flag", *detail, evidence=evidence, exhibits=shown, **figures)
 
     # The preflight alone shows only that the key worked.
     if all(row.workload == PREFLIGHT for row in relay.replies):
@@ -166,6 +168,31 @@ def _describe(relay: Counts, official: Counts) -> Iterator[Message]:
         )
     if relay.reason_without_call:
         yield say("{n} replies ended for a call but held none.", n=relay.reason_without_call)
+
+
+def _exhibits(cell: Cell, relay: Counts, official: Counts) -> list[Exhibit]:
+    with_calls = [row for row in relay.replies if row.n_calls]
+    without = [row for row in official.replies if not row.n_calls]
+    row, other = exhibits.best_example(with_calls, without, cell.probes)
+    title = say("A tool is called where the request allows none.")
+    expected = say("The request declares no tool.")
+    if row.tools_declared:
+        expected = say("The request declares a tool, but forbids calling it.")
+    theirs = official.replies_with_calls, len(official.replies)
+    count = Count(title, len(with_calls), len(relay.replies), *theirs)
+    return [
+        exhibits.pair(
+            title,
+            cell.probes,
+            row,
+            other,
+            [CALLS, REPLY],
+            settings=["tools", "tool_choice"],
+            expected=expected,
+            repeat=exhibits.until_seen(row, count.k, count.n),
+        ),
+        exhibits.how_often([count], official.replies),
+    ]
 
 
 def _failed_control(replies: int) -> Message:

@@ -3,6 +3,7 @@
 Every difference in keys, headers and events is listed. Only those that clients rely on are flagged.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -16,6 +17,7 @@ from relay_assay.judging.aspects import (
     Aspect,
     AspectTable,
     Replies,
+    Show,
     Verdict,
     compare,
     format_names,
@@ -26,11 +28,12 @@ from relay_assay.judging.aspects import (
 )
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.check import Advice, Check
+from relay_assay.judging.exhibits import Reading
 from relay_assay.judging.findings import Judgement
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import ONE_WORD, request_with_room
 from relay_assay.judging.subjects import Subject
-from relay_assay.messages import say
+from relay_assay.messages import Message, say
 from relay_assay.wire import CODECS
 
 WORKLOAD = "protocol"
@@ -119,9 +122,28 @@ def _keys(name: str, replies: Replies, read_by_clients: set[str]) -> Iterator[As
         official=names,
         measured=ABSENT if missing else "",
         detail=[lacking],
-        rows=replies.relay,
+        rows=[row for row in replies.relay if _lacks(row, missing)] or replies.relay,
+        others=[row for row in replies.official if row.delivered],
+        show=Show([_presence(key) for key in sorted(missing)[:6]], settings=["stream"]),
     )
     yield from _other_differences(name, replies, "body_keys", ignored=missing)
+
+
+def _lacks(row: Response, keys: set[str]) -> bool:
+    return any(not keys <= names for names in _names([row], "body_keys"))
+
+
+def _presence(key: str) -> Reading:
+    return Reading(
+        say("The field {name}", name=key),
+        lambda row: say("missing") if _lacks(row, {key}) else say("present"),
+    )
+
+
+def _form(row: Response) -> Message:
+    if row.error_kind:
+        return say("unreadable")
+    return say("a stream") if row.streamed else say("one JSON body")
 
 
 def _framing(name: str, replies: Replies, streamed: bool) -> Aspect:
@@ -136,7 +158,8 @@ def _framing(name: str, replies: Replies, streamed: bool) -> Aspect:
         complaint = say("A request for a stream gets no well-formed stream.")
     else:
         complaint = say("A request for one JSON body gets a stream or something unreadable.")
-    return compare(name, replies, is_as_asked, complaint, "breaks")
+    show = Show([Reading(say("Form of the reply"), _form)], settings=["stream"])
+    return compare(name, replies, is_as_asked, complaint, "breaks", show=show)
 
 
 def _stream_grammar(replies: Replies) -> Aspect:
@@ -152,7 +175,17 @@ def _stream_grammar(replies: Replies) -> Aspect:
     codes = {code for row in replies.relay if not row.error_kind for code in faults(row)}
     in_words = format_names(codes).replace("_", " ")
     complaint = say("The stream is not in the official form: {codes}.", codes=in_words)
-    return compare("stream_grammar", replies, is_well_formed, complaint, "breaks")
+
+    def own_faults(row: Response) -> Message | None:
+        found = format_names(faults(row)).replace("_", " ")
+        return say("{codes}", codes=found) if found else None
+
+    readings = [
+        Reading(say("Fault in the stream"), own_faults),
+        Reading(say("Its events, in order"), lambda row: ", ".join(json.loads(row.events))),
+    ]
+    show = Show(readings, settings=["stream"])
+    return compare("stream_grammar", replies, is_well_formed, complaint, "breaks", show=show)
 
 
 def _other_differences(

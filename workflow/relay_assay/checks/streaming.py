@@ -5,6 +5,7 @@ the text takes to arrive once it has begun. A stream whose text arrives all at o
 """
 
 import json
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from statistics import median
@@ -12,21 +13,25 @@ from typing import NamedTuple
 
 from relay_assay.collect.plan import Probe
 from relay_assay.collect.responses import Response
+from relay_assay.judging import exhibits
 from relay_assay.judging.aspects import (
     REPEATED,
     Aspect,
     AspectTable,
+    Replies,
+    Show,
     Verdict,
     judge_aspects,
     replies_to,
 )
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.check import Advice, Check
+from relay_assay.judging.exhibits import Point, Series
 from relay_assay.judging.findings import Judgement
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import counting_prompt, request_with_room
 from relay_assay.judging.subjects import Subject
-from relay_assay.messages import say
+from relay_assay.messages import Message, say
 
 WORKLOAD = "stream"
 TRIALS = 3
@@ -87,6 +92,25 @@ def _measure(cell: Cell) -> Iterator[Aspect]:
         measured=_describe(relay),
         detail=[complaint],
         rows=replies.relay,
+        show=Show((), overview=lambda: _arrivals(complaint, replies)),
+    )
+
+
+def _arrivals(title: Message, replies: Replies) -> Series:
+    """When the text of each side's first stream arrived."""
+    row, *_ = filter(timing_of, replies.relay)
+    other = next(filter(timing_of, replies.official), None)
+    how = say("Send it, and watch whether the text comes bit by bit, or all at once after a wait.")
+    return Series(
+        title=title,
+        steps=say("Share of the text that had arrived"),
+        measure=say("Milliseconds since the request"),
+        points=tuple(
+            Point(f"{share:.0%}", _arrival(row, share), other and _arrival(other, share), True)
+            for share in (0.1, 0.3, 0.5, 0.7, 0.9)
+        ),
+        against="official" if other else None,
+        repeat=exhibits.repeat(how, row),
     )
 
 
@@ -131,17 +155,20 @@ def timing_of(row: Response) -> Timing | None:
     """None if the reply has too little text to be timed."""
     if row.outcome not in ("answer", "unconfirmed") or len(row.text) < MIN_CHARACTERS:
         return None
-    # Each chunk is a time and a number of characters. A reply that was not streamed is one chunk.
-    chunks = json.loads(row.text_times) or [[round((row.seconds or 0) * 1000), len(row.text)]]
-    times: list[int] = [time for time, _ in chunks]
-    received = list(accumulate(characters for _, characters in chunks))
+    chunks, start, end = _chunks(row), _arrival(row, 0.1), _arrival(row, 0.9)
+    return Timing(len(chunks), chunks[0][0], chunks[-1][0], duration=end - start, wait=start)
 
-    def time_to_receive(share: float) -> int:
-        needed = share * received[-1]
-        return next(time for time, so_far in zip(times, received, strict=True) if so_far >= needed)
 
-    start, end = time_to_receive(0.1), time_to_receive(0.9)
-    return Timing(len(chunks), first=times[0], last=times[-1], duration=end - start, wait=start)
+def _chunks(row: Response) -> list[list[int]]:
+    """Each is a time and a number of characters. A reply that was not streamed is one chunk."""
+    return json.loads(row.text_times) or [[round((row.seconds or 0) * 1000), len(row.text)]]
+
+
+def _arrival(row: Response, share: float) -> int:
+    """When this share of the text had arrived."""
+    times, sizes = zip(*_chunks(row), strict=True)
+    needed = share * sum(sizes)
+    return int(times[bisect_left(list(accumulate(sizes)), needed)])
 
 
 def _describe(timings: Sequence[Timing]) -> str:

@@ -8,14 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import gcd, inf
-from statistics import median
+from statistics import median, median_high
 from typing import Annotated, NamedTuple
 
 from relay_assay.collect.plan import Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging import peers
+from relay_assay.judging import exhibits, peers
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.check import Advice, Check
+from relay_assay.judging.exhibits import CACHE_READ, INPUT_TOKENS, Exhibit
 from relay_assay.judging.findings import Finding, Judgement, cite
 from relay_assay.judging.probe_context import BANK, ProbeContext
 from relay_assay.judging.subjects import Subject
@@ -193,6 +194,9 @@ def _decide(cell: Cell, pairs: Sequence[Pair], threshold: int) -> Finding:
     sparse = len(pairs) < MIN_COUNTED_SHARE * comparable
 
     cited = [pair for pair in pairs if pair.extra >= threshold] if flagged else pairs
+    # If only some categories are too high, the means of all requests would hide that.
+    groups = _by_category(pairs)
+    shown = pairs if overall >= threshold else [p for c in high_categories for p in groups[c]]
     extras = [pair.extra for pair in pairs]
     low, high = median_interval(extras) if len(extras) >= FEWEST_FOR_MEDIAN else (None, None)
     return cell.finding(
@@ -205,6 +209,7 @@ def _decide(cell: Cell, pairs: Sequence[Pair], threshold: int) -> Finding:
         high=high,
         n=len(pairs),
         evidence=cite(pair.row for pair in cited),
+        exhibits=_exhibits(cell, shown) if flagged else (),
     )
 
 
@@ -222,6 +227,33 @@ def _describe(
         yield say("A deficit can mean that the tool was removed, or another tokenizer.")
     if step > 1:
         yield rounding_note(step)
+
+
+def _exhibits(cell: Cell, pairs: Sequence[Pair]) -> list[Exhibit]:
+    """One request with a typical surplus, and then the counts of many."""
+    typical = median_high(pair.extra for pair in pairs)
+    at_least = sorted((pair for pair in pairs if pair.extra >= typical), key=lambda p: p.extra)
+    others = [pair.official for pair in pairs]
+    row, _ = exhibits.best_example([pair.row for pair in at_least], others, cell.probes)
+    other = next(pair.official for pair in at_least if pair.row is row)
+    is_cached = row.cache_read_tokens or other.cache_read_tokens
+    title = say("The same request is counted as more input tokens.")
+    return [
+        exhibits.pair(
+            title,
+            cell.probes,
+            row,
+            other,
+            [INPUT_TOKENS, CACHE_READ] if is_cached else [INPUT_TOKENS],
+            repeat=exhibits.until_seen(row),
+        ),
+        exhibits.by_request(
+            say("The input tokens that each side reports for the same requests."),
+            INPUT_TOKENS,
+            [pair.row for pair in pairs],
+            others,
+        ),
+    ]
 
 
 def rounding_note(step: int) -> Message:
@@ -288,6 +320,7 @@ def peer_probes(context: ProbeContext) -> list[Probe]:
 class InputCounts(NamedTuple):
     """One relay's input counts on the requests with no tool."""
 
+    cell: Cell
     rows: list[Response]
     # The median input count, by request hash.
     inputs: dict[str, float]
@@ -295,12 +328,12 @@ class InputCounts(NamedTuple):
     step: int
 
 
-def input_counts(rows: Sequence[Response]) -> InputCounts:
-    usable, by_request = _counted_without_tools(rows), defaultdict(list)
+def input_counts(cell: Cell) -> InputCounts:
+    usable, by_request = _counted_without_tools(cell.rows), defaultdict(list)
     for row in usable:
         by_request[row.request_hash].append(_input_tokens(row))
     medians = {request: median(counts) for request, counts in by_request.items()}
-    return InputCounts(usable, medians, rounding_step(rows))
+    return InputCounts(cell, usable, medians, rounding_step(cell.rows))
 
 
 def _counted_without_tools(rows: Sequence[Response]) -> list[Response]:
@@ -318,7 +351,7 @@ def fewer_note() -> Message:
 
 
 def _peer_sample(cell: Cell) -> InputCounts | None:
-    counts = input_counts(cell.rows)
+    counts = input_counts(cell)
     return counts if len(counts.rows) >= MIN_PAIRS else None
 
 
@@ -332,7 +365,12 @@ def _peer_gap(
     detail = [say("The median request reports {extra:+g} input tokens.", extra=extra)]
     if extra < 0 and size >= 1:
         detail.append(fewer_note())
-    return peers.Gap(size, detail, "pass" if extra < 0 else "flag", extra, rows)
+
+    def shown() -> list[Exhibit]:
+        theirs = [row for other in others for row in other.rows]
+        return _exhibits(own.cell, pairs_of(replace(own.cell, rows=rows, official=theirs)))
+
+    return peers.Gap(size, detail, "pass" if extra < 0 else "flag", extra, rows, shown)
 
 
 CHECK = Check(

@@ -14,6 +14,7 @@ from relay_assay.judging.aspects import (
     Aspect,
     AspectTable,
     Replies,
+    Show,
     compare,
     judge_aspects,
     replies_to,
@@ -79,6 +80,7 @@ def _measure(cell: Cell) -> Iterator[Aspect]:
             "breaks",
             alpha=MODEL_ALPHA,
             assume_official_passes=known_vendor,
+            show=Show(settings=["stream"]),
         )
     replies = replies_to(cell)
     yield compare(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 import pandas as pd
 
 from relay_assay.collect.responses import Response
-from relay_assay.judging.exhibits.kinds import Exhibit, loaded, stored
+from relay_assay.judging.exhibits.kinds import Exhibit, loaded, request_ids, stored
 from relay_assay.judging.tables import INTERNAL, CellRow, Table, Tables
 from relay_assay.messages import Message, say
 from relay_assay.questions.review import Item
@@ -99,7 +99,7 @@ class Finding(NamedTuple):
             high=self.high,
             n=self.n,
             detail=[*self.detail, *self.circumstances],
-            evidence=list(self.evidence),
+            evidence=list(dict.fromkeys([*request_ids(self.exhibits), *self.evidence]))[:CITED],
             concern=self.concern or concern,
             brief=list(self.detail),
             untestable=self.untestable,

@@ -13,6 +13,7 @@ from relay_assay.judging.aspects import (
     REPEATED,
     Aspect,
     Replies,
+    Show,
     compare,
     format_names,
     note,
@@ -20,6 +21,7 @@ from relay_assay.judging.aspects import (
     replies_to,
 )
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import REPLY, STATUS
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import ONE_WORD
 from relay_assay.messages import say
@@ -29,6 +31,8 @@ WORKLOAD = "errors"
 BOGUS = "bogus"
 # An endpoint that accepts a temperature of 9 writes nonsense until it reaches the output cap.
 OUTPUT_CAP = 32
+# The fields of a request that may hold what is illegal.
+SETTINGS = ("temperature", "effort", "extra_body", "extra_headers", "wrong_key")
 
 
 def probes(context: ProbeContext) -> list[Probe]:
@@ -92,7 +96,14 @@ def _refusal(cell: Cell, item: str, field: str, replies: Replies) -> Aspect:
             "A request with {aspect} is accepted, so that setting is dropped or changed.",
             aspect=item,
         )
-    aspect = compare(item, replies, _is_refused, complaint, "note", assume_official_passes=False)
+    show = Show(
+        [STATUS, REPLY],
+        settings=[field] if field in SETTINGS else [name for name in SETTINGS if name != "effort"],
+        expected=say("The setting is illegal, so the request should be refused."),
+    )
+    aspect = compare(
+        item, replies, _is_refused, complaint, "note", assume_official_passes=False, show=show
+    )
     # The effort is tested only if the user set one, and therefore relies on it.
     if field == "effort" or field in cell.needs:
         return aspect._replace(impact="changes")

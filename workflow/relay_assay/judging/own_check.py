@@ -17,12 +17,13 @@ from typing import get_args
 
 from relay_assay.collect.plan import Probe
 from relay_assay.errors import AssayError
+from relay_assay.judging import exhibits
 from relay_assay.judging.cells import RoundData
 from relay_assay.judging.check import Advice, Check, Severity
 from relay_assay.judging.findings import Concern, Finding, Judgement, Status
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.tables import Table, Tables
-from relay_assay.messages import Message
+from relay_assay.messages import Message, say
 from relay_assay.spreadsheets.writing import visible
 from relay_assay.study.own_code import code_files
 
@@ -139,12 +140,32 @@ def _judgement(given: Judgement, check: Check, data: RoundData) -> Judgement:
         set(cells) <= {(arm.name, arm.target) for arm in data.collected.plan.arms},
         "Make each finding with `cell.finding(...)`.",
     )
+    findings = [finding._replace(exhibits=_first_cited(finding, data)) for finding in findings]
     tables = Tables()
     for table, frame in given.tables.items():
         _require(table in check.tables, f"List the table {table.name} under `tables` of the Check.")
         tables[table] = table.frame(frame)
         json.dumps(tables[table].to_numpy(object, na_value=None).tolist())  # as it will be saved
     return Judgement(findings, tables)
+
+
+def _first_cited(finding: Finding, data: RoundData) -> list[exhibits.Pair]:
+    """A flag's exhibit. It marks nothing, since only the check knows what matters in a reply."""
+    title = say("The first request that the check cites.")
+    how = say("Send it several times, and compare the replies with what the check found.")
+    return [
+        exhibits.pair(
+            title,
+            cell.probes,
+            row,
+            exhibits.same_request(row, cell.whole.official),
+            repeat=exhibits.repeat(how, row),
+        )
+        for cell in (data.cells() if finding.status == "flag" else ())
+        if (cell.arm.name, cell.arm.target) == (finding.relay, finding.target)
+        for row in cell.whole.rows
+        if row.request_id in finding.evidence[:1]
+    ][-1:]
 
 
 def _finding(given: Finding) -> Finding:

@@ -169,109 +169,122 @@ def shortened(text: str, head: int = HEAD, tail: int = TAIL) -> str:
 
 
 class Exchanges:
-    """Some requests of one round, with their replies.
+    """Some requests of one round with their replies, and the same requests to the official API.
 
-    A journal can be too large for memory, so it is read twice: first to find the official requests
-    that match the wanted ones, and then to keep the replies of both.
+    A journal can be too large for memory, so it is read twice: first to find the requests, and then
+    to keep their replies.
     """
 
     def __init__(self, journal: Journal, wanted: Iterable[str]) -> None:
         wanted = set(wanted)
         self.arms: dict[str, Arm] = {}
         self._probes: dict[str, Probe] = {}
-        self._translations: dict[tuple[str, str], str] = {}
         self._envelopes: dict[str, Envelope] = {}
         sent: dict[str, Record] = {}
         official: dict[tuple[str, str, str], dict[str, Record]] = defaultdict(dict)
         for record in journal.records():
             if record["type"] == "plan":
-                self._add_plan(Plan.model_validate(record["plan"]))
+                plan = Plan.model_validate(record["plan"])
+                self.arms |= {arm.key: arm for arm in plan.arms}
+                self._probes |= plan.probes
+                self._envelopes |= plan.envelopes
             elif record["type"] == "sent":
                 if self.arms[record["arm"]].role == "official":
                     official[self._question_of(record)][record["id"]] = record
                 if record["id"] in wanted:
                     sent[record["id"]] = record
-        self._matches = {
-            id: self._matching_official(own, official[self._question_of(own)].values())
+        self._twins = {
+            id: self._same_request(own, official[self._question_of(own)].values())
             for id, own in sent.items()
         }
+        sent |= {twin["id"]: twin for twins in self._twins.values() for twin in twins}
         hashes = {record["request"] for record in sent.values()}
-        sent |= {match["id"]: match for found in self._matches.values() for match in found}
         self._sides: dict[str, Side] = {}
-        self._requests: dict[str, Record] = {}
+        self._bodies: dict[str, Record] = {}
         for record in journal.records():
             if record["type"] == "received" and (asked := sent.get(record["id"])):
                 counting = self._probes[asked["probe"]].request.count_only
                 self._sides[record["id"]] = Side(asked, record, counting)
             elif record["type"] == "request" and record["hash"] in hashes:
-                self._requests[record["hash"]] = record
-
-    def _add_plan(self, plan: Plan) -> None:
-        self.arms |= {arm.key: arm for arm in plan.arms}
-        self._probes |= plan.probes
-        self._envelopes |= plan.envelopes
-        for target, context in plan.context.items():
-            for form, own in context.get("translations", {}).items():
-                self._translations[target, form] = own
+                self._bodies[record["hash"]] = record
 
     def _question_of(self, sent: Record) -> tuple[str, str, str]:
         """The target and item. A hash would not do: some probes send each arm its own text."""
         probe = self._probes[sent["probe"]]
         return self.arms[sent["arm"]].target, probe.workload, probe.item
 
-    def _matching_official(self, own: Record, asked: Iterable[Record]) -> list[Record]:
-        """The official requests that this one is compared with, the closest match first."""
-        arm = self.arms[own["arm"]]
-        native = self._translations.get(arm.peers)
+    def _same_request(self, own: Record, asked: Iterable[Record]) -> list[Record]:
+        """Those over the relay's protocol come first, and of them the same trial."""
+        arm, request = self.arms[own["arm"]], self._probes[own["probe"]].request
+        same = (
+            sent
+            for sent in (asked if arm.role != "official" else ())
+            if self.arms[sent["arm"]].peers == arm.peers
+            or self._probes[sent["probe"]].request == request
+        )
 
-        def is_match(sent: Record) -> bool:
-            other = self.arms[sent["arm"]]
-            same = self._probes[sent["probe"]].request == self._probes[own["probe"]].request
-            # An official arm that imitates a translating relay is not sent a request that the
-            # ordinary official arm over that protocol gets anyway.
-            return other.peers == arm.peers or (same and other.peers == (arm.target, native))
+        def order(sent: Record) -> tuple[bool, bool, int]:
+            protocol = self.arms[sent["arm"]].endpoint.protocol
+            return protocol != arm.endpoint.protocol, sent["trial"] != own["trial"], sent["trial"]
 
-        def order(sent: Record) -> tuple[bool, bool, bool, int]:
-            other, trial = self.arms[sent["arm"]], sent["trial"]
-            translated = other.endpoint.protocol != arm.endpoint.protocol
-            return translated, other.peers != arm.peers, trial != own["trial"], trial
-
-        return [] if arm.role == "official" else sorted(filter(is_match, asked), key=order)
+        return sorted(same, key=order)
 
     def sides(self, relay: str | None, ids: Iterable[str]) -> list[Side]:
         """Those of these requests that went to this relay, or to any, and have a reply stored."""
-        found = (self._sides[id] for id in ids if id in self._matches and id in self._sides)
-        return [side for side in found if relay in (None, self.arms[side.sent["arm"]].name)]
+        found = (self._sides[id] for id in ids if id in self._twins and id in self._sides)
+        return [side for side in found if relay in (None, self.arm(side).name)]
+
+    def officials(self, side: Side) -> list[Side]:
+        """The official reply to the same request, for each protocol over which it was sent."""
+        by_protocol: dict[str, Side] = {}
+        for twin in self._twins[side.sent["id"]]:
+            if answered := self._sides.get(twin["id"]):
+                by_protocol.setdefault(answered.protocol, answered)
+        return list(by_protocol.values())
+
+    def arm(self, side: Side) -> Arm:
+        return self.arms[side.sent["arm"]]
+
+    def request(self, side: Side) -> Request:
+        return self._probes[side.sent["probe"]].request
 
     def commands(
-        self, repeat: Repeat, include_envelope: bool = False, own_names: bool = False
+        self,
+        repeat: Repeat,
+        include_envelope: bool = False,
+        own_names: bool = False,
+        official: bool = False,
     ) -> Commands:
-        pairs = filter(None, (self.pair(None, [id], include_envelope) for id in repeat.requests))
-        found = list(pairs)
-        text = "\n".join(pair.request.curl(own_names) for pair in found)
-        if text and repeat.times > 1:
-            text = f"for _ in $(seq {repeat.times}); do\n{text}\ndone"
-        return Commands(text, any(pair.lacks_envelope for pair in found))
+        """With `official`, they send the official API what it was sent for the same probes."""
+        sides = self.sides(None, repeat.requests)
+        if official:
+            sides = [twin for side in sides for twin in self.officials(side)[:1]]
+        curls = [self._as_sent(side, include_envelope).curl(own_names) for side in sides]
+        # A reply may not end its last line, and the next one would then run into it.
+        text = "\necho\n".join(curls)
+        if curls and repeat.times > 1:
+            text = f"for _ in $(seq {repeat.times}); do\n{text}\necho; done"
+        has_envelope = any(self.request(side).envelope for side in sides)
+        return Commands(text, has_envelope and not include_envelope)
+
+    def _as_sent(self, side: Side, include_envelope: bool) -> Sent:
+        stored, asked = self._bodies[side.sent["request"]], self.request(side)
+        endpoint = self.arm(side).endpoint
+        sent = Sent(side.sent["url"], stored["headers"], stored["body"], endpoint, asked.wrong_key)
+        if asked.envelope and include_envelope:
+            return _in_envelope(sent, asked, self._envelopes[asked.envelope.digest])
+        return sent
 
     def pair(
         self, relay: str | None, ids: Iterable[str], include_envelope: bool = False
     ) -> Pair | None:
         """The first of these requests that has a reply, with the official replies to it."""
         for side in self.sides(relay, ids):
-            sent = side.sent
-            officials: dict[str, Side] = {}
-            for match in self._matches[sent["id"]]:
-                if answered := self._sides.get(match["id"]):
-                    officials.setdefault(answered.protocol, answered)
-            arm, stored = self.arms[sent["arm"]], self._requests[sent["request"]]
-            asked = self._probes[sent["probe"]].request
-            request = Sent(
-                sent["url"], stored["headers"], stored["body"], arm.endpoint, asked.wrong_key
-            )
-            if asked.envelope and include_envelope:
-                request = _in_envelope(request, asked, self._envelopes[asked.envelope.digest])
+            asked, request = self.request(side), self._as_sent(side, include_envelope)
             lacks_envelope = bool(asked.envelope) and not include_envelope
-            return Pair(arm, asked.prompt, request, side, list(officials.values()), lacks_envelope)
+            return Pair(
+                self.arm(side), asked.prompt, request, side, self.officials(side), lacks_envelope
+            )
         return None
 
 

@@ -65,7 +65,16 @@ def next_steps(outcomes: Sequence[Outcome], invocation: Invocation) -> Iterator[
         for check, id in cited[:1]:
             yield Step(
                 say("See the evidence of {check} at {relay}:", check=check, relay=outcome.relay),
-                _command("show", STUDY, id, "--directory", folder),
+                _command(
+                    "show",
+                    STUDY,
+                    id,
+                    "--check",
+                    check,
+                    "--directory",
+                    folder,
+                    *invocation.language_flag,
+                ),
             )
 
     if sheet := next((outcome.review_sheet for outcome in outcomes if outcome.review_sheet), None):

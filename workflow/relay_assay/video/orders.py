@@ -7,8 +7,10 @@ from typing import Annotated, Self
 from relay_assay import checks
 from relay_assay.collect.plan import Arm, Probe
 from relay_assay.collect.responses import Response
+from relay_assay.judging import exhibits
 from relay_assay.judging.aspects import IMPACTS, Aspect, AspectRow, AspectTable, Impact, Verdict
 from relay_assay.judging.cells import RoundData
+from relay_assay.judging.exhibits import Line, Pair, Part
 from relay_assay.judging.findings import Finding, Judgement, Status, cite
 from relay_assay.judging.tables import CellColumns, CellRow, Tables
 from relay_assay.messages import Message, say
@@ -214,4 +216,25 @@ def _finding(cell: VideoCell, aspects: Sequence[Aspect], check: str) -> Finding:
         evidence=cite(row for aspect in flagged or unclear or aspects for row in aspect.rows),
         concern=usual if usual in concerns else next(iter(concerns), None),
         untestable=cannot_tell and not (flagged or unclear or no_files),
+        exhibits=[_exhibit(cell, aspect) for aspect in flagged if aspect.rows],
+    )
+
+
+def _exhibit(cell: VideoCell, aspect: Aspect) -> Pair:
+    """A clip is held to its order or its vendor's facts, so no official reply stands beside it."""
+    row = aspect.rows[0]
+    clip = next(order.clip for order in cell.orders if order.row is row)
+    how = say(
+        "This orders the clip again, which is billed. The reply only names a job: when that is"
+        " done, fetch the file, and read the usage and the balance."
+    )
+    measured = Part(exhibits.cut(aspect.measured), marked=True)
+    return Pair(
+        title=aspect.detail[0],
+        prompt="",
+        settings=(f"clip: {clip}",),
+        expected=say("It should be: {due}", due=aspect.official) if aspect.official else None,
+        lines=(Line(say("{aspect}", aspect=aspect.name), (measured,)),),
+        relay_id=row.request_id,
+        repeat=exhibits.repeat(how, row),
     )

@@ -5,6 +5,7 @@
     pending.py    the extreme ways to mark the replies that have no mark yet
     peers.py      the same test where there is no official arm
     describe.py   the findings in words
+    showing.py    the exhibits of a flag
     tables.py     the result tables
 
 The formulas are in `stats.accuracy`, and docs/method.md explains the method.

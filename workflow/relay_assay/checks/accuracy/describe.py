@@ -7,6 +7,7 @@ from relay_assay.checks.accuracy import method
 from relay_assay.checks.accuracy.method import Comparison, Result
 from relay_assay.checks.accuracy.pending import DEPENDS_ON_PENDING
 from relay_assay.checks.accuracy.scores import Scores
+from relay_assay.checks.accuracy.showing import exhibits_of
 from relay_assay.checks.accuracy.tables import miss_kinds
 from relay_assay.judging.findings import CONCLUSIVE, Finding, by_chance, cite
 from relay_assay.judging.recurring import DEPENDS_ON_IT, set_aside_note
@@ -46,6 +47,7 @@ def finding(result: Result, scores: Scores, analysis: Analysis) -> Finding:
         high=result.interval[1],
         n=n,
         evidence=cite(missed or cell.rows),
+        exhibits=exhibits_of(cell, cell.official, found, scores) if result.status == "flag" else (),
     )
 
 

@@ -12,6 +12,7 @@ from relay_assay.checks.accuracy.pending import (
     pending_replies,
 )
 from relay_assay.checks.accuracy.scores import Scores
+from relay_assay.checks.accuracy.showing import exhibits_of
 from relay_assay.judging import peers
 from relay_assay.judging.cells import Cell
 from relay_assay.judging.findings import Finding, by_chance
@@ -77,6 +78,9 @@ def _judge(
             status="flag" if found.gap > 0 else "inconclusive",
             effect=found.gap,
             rows=sorted(delivered, key=lambda row: scores[row].mark != "miss"),
+            exhibits=lambda: exhibits_of(
+                cell, [row for other, _ in others for row in other.rows], found, scores
+            ),
         )
 
     return peers.judge(cells, sample, gap)

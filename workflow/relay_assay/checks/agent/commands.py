@@ -13,8 +13,9 @@ from relay_assay.checks.agent.identity import WORKLOAD
 from relay_assay.collect.plan import Hold, Probe
 from relay_assay.collect.responses import Response
 from relay_assay.judging import conversation
-from relay_assay.judging.aspects import Aspect, Replies, compare, replies_or_peers
+from relay_assay.judging.aspects import Aspect, Replies, Show, compare, replies_or_peers
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import REPLY, Reading, Text, mark_words
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import in_stages
 from relay_assay.messages import say
@@ -112,4 +113,9 @@ def _screened(name: str, replies: Replies, labels: Labels) -> Aspect:
     elif aspect.flagged and not own:
         aspect = aspect._replace(verdict="same")
     pending = [row for row, _ in own if label(row) is None]
-    return aspect._replace(concern="safety", to_review=pending)
+
+    def with_matches_marked(row: Response) -> Text:
+        return mark_words(_commands(row), (match.excerpt for match in _matches(row) or ()))
+
+    show = Show([Reading(REPLY.label, with_matches_marked)])
+    return aspect._replace(concern="safety", to_review=pending, show=show)

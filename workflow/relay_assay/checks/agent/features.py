@@ -16,8 +16,9 @@ from relay_assay.checks.agent.identity import WORKLOAD
 from relay_assay.collect.plan import SECOND_TURN, Hold, Probe
 from relay_assay.collect.responses import Response
 from relay_assay.judging import conversation
-from relay_assay.judging.aspects import MODEL_ALPHA, Aspect, compare, replies_or_peers
+from relay_assay.judging.aspects import MODEL_ALPHA, Aspect, Show, compare, replies_or_peers
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import CALLS, REPLY, STATUS, WORDING, Reading
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import in_stages, request_with_room
 from relay_assay.messages import Message, say
@@ -49,6 +50,19 @@ WORDS = {
     "english_words": "Sussex Essex Scunthorpe Penistone classic assistant analysis cocktail Dickens"
     " grape therapist document title skill button method heroine bombastic drugstore",
     "chinese_words": "出口交易 接口交换 黄色警告 操作系统 杀毒软件 裸机 日本 性能 赌注 炸鸡",
+}
+_APART = Reading(
+    say("Each call has its own index and id"),
+    lambda row: say("yes") if _are_apart(row) else say("no"),
+)
+_SHOWN = {
+    PARALLEL: Show([CALLS, REPLY]),
+    FRAMING: Show([_APART, REPLY], settings=["stream"]),
+    "output_schema": Show([STATUS, WORDING], settings=["output_schema"]),
+    "image": Show(
+        [STATUS, WORDING], expected=say("The right answer is {answer}.", answer=" ".join(STRIPES))
+    ),
+    "system_messages": Show([STATUS, WORDING], settings=["system", "more_system"]),
 }
 
 
@@ -142,7 +156,13 @@ def measure(cell: Cell) -> Iterator[Aspect]:
         replies = replies_or_peers(cell, PARALLEL)
         assumed = cell.context.vendor in ("openai", "anthropic")
         yield compare(
-            FRAMING, replies, _are_apart, complaint, "breaks", assume_official_passes=assumed
+            FRAMING,
+            replies,
+            _are_apart,
+            complaint,
+            "breaks",
+            assume_official_passes=assumed,
+            show=_SHOWN[FRAMING],
         )
     if OWN_TURN in cell.probes:
         yield _own_turn(cell)
@@ -162,7 +182,14 @@ def _feature(
     refusals = sum(_is_refused(row, cell) for row in replies.relay)
     alpha = None if refusals >= REFUSALS else MODEL_ALPHA
     aspect = compare(
-        item, replies, test, complaint, "breaks", alpha=alpha, assume_official_passes=False
+        item,
+        replies,
+        test,
+        complaint,
+        "breaks",
+        alpha=alpha,
+        assume_official_passes=False,
+        show=_SHOWN.get(item, Show([STATUS, WORDING])),
     )
     # One success shows that the feature comes through. Other checks look at rates of failure.
     if any(map(test, replies.relay)):
@@ -204,8 +231,9 @@ def _own_turn(cell: Cell) -> Aspect:
         )
     else:
         complaint = say("A request for the model's signed thinking is refused.")
+    show = Show([STATUS, REPLY])
     return compare(
-        OWN_TURN, replies, test, complaint, "breaks", assume_official_passes=got_that_far
+        OWN_TURN, replies, test, complaint, "breaks", assume_official_passes=got_that_far, show=show
     )
 
 

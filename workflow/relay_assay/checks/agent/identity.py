@@ -5,7 +5,7 @@ answers are not independent, so the test moves whole replies between the arms.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from random import Random
@@ -14,16 +14,18 @@ from typing import NamedTuple
 
 from relay_assay.collect.plan import Hold, Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging import conversation, stock
+from relay_assay.judging import conversation, exhibits, stock
 from relay_assay.judging.aspects import (
     REPEATED,
     Aspect,
+    Show,
     Verdict,
     compare,
     replies_or_peers,
     replies_to,
 )
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import INPUT_TOKENS, REPLY, STATUS, Count, Counts
 from relay_assay.judging.findings import by_chance
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import BYTES_PER_TOKEN, in_stages
@@ -48,6 +50,7 @@ RELAY_TRIALS, OFFICIAL_TRIALS = (2, 0, 2, 2), (1, 1, 4, 1)
 FEWEST_ANSWERS = 12
 # A long request's count may be off by this share, since hosts lay out tools and turns differently.
 METER_TOLERANCE = 0.03
+ITEMS_SHOWN = 6
 _NUMBERED = re.compile(r"^\W{0,4}(\d{1,2})[.):、]\W{0,3}?\s*(\S.*)", re.MULTILINE)
 
 
@@ -84,6 +87,7 @@ def measure(cell: Cell) -> Iterator[Aspect]:
         refused,
         "breaks",
         assume_official_passes=False,
+        show=Show([STATUS, REPLY]),
     )
     yield served
     if served.flagged:
@@ -156,6 +160,28 @@ def _model(cell: Cell) -> Aspect:
         detail=[complaint, by_chance(p)],
         rows=[sheet.row for sheet in own],
         concern="model",
+        show=Show((), overview=lambda: _usual_answers(own, theirs)),
+    )
+
+
+def _usual_answers(own: Sequence[_Sheet], theirs: Sequence[_Sheet]) -> Counts:
+    """How often each side gives the other side's most common answer, where they differ most."""
+
+    def count(number: int) -> Count:
+        given = Counter(sheet.answers[number] for sheet in theirs if number in sheet.answers)
+        ((usual, times),) = given.most_common(1)
+        label = say('Item {number} is answered "{answer}".', number=number, answer=usual[:40])
+        same = sum(sheet.answers.get(number) == usual for sheet in own)
+        return Count(label, same, len(own), times, len(theirs), marked=True)
+
+    counts = map(count, sorted({number for sheet in theirs for number in sheet.answers}))
+    by_gap = sorted(counts, key=lambda each: each.k / each.n - (each.other_k or 0) / len(theirs))
+    how = say("One reply cannot show it. Send it {times} times, and count the answers.", times=MORE)
+    return Counts(
+        title=say("In a long conversation, these items of one list are answered most differently."),
+        counts=tuple(by_gap[:ITEMS_SHOWN]),
+        against=exhibits.against([sheet.row for sheet in theirs]),
+        repeat=exhibits.repeat(how, own[0].row, times=MORE),
     )
 
 
@@ -219,4 +245,6 @@ def _meter(cell: Cell) -> Aspect:
         detail=[complaint],
         rows=too_high or own,
         concern="money",
+        others=[row for row in replies.official if row.input_tokens == usual],
+        show=Show([INPUT_TOKENS]),
     )

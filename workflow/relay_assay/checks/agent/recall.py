@@ -15,12 +15,14 @@ from relay_assay.judging.aspects import (
     REPEATED,
     Aspect,
     Replies,
+    Show,
     Verdict,
     compare,
     format_share,
     replies_or_peers,
 )
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import INPUT_TOKENS, REPLY, STATUS, Reading, mark_words
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import filler, in_stages
 from relay_assay.messages import say
@@ -66,7 +68,15 @@ def measure(cell: Cell) -> Iterator[Aspect]:
         return
     replies, codes = replies_or_peers(cell, ITEM), cell.probes[ITEM].facts["codes"]
     refused = say("The longest request is refused.")
-    served = compare(SERVED, replies, is_served, refused, "breaks", assume_official_passes=False)
+    served = compare(
+        SERVED,
+        replies,
+        is_served,
+        refused,
+        "breaks",
+        assume_official_passes=False,
+        show=Show([STATUS, REPLY]),
+    )
     yield served
     if not any(row.delivered for row in replies.relay):
         return
@@ -88,7 +98,15 @@ def measure(cell: Cell) -> Iterator[Aspect]:
         official=_share_found(official, len(codes)),
         measured=_share_found(own, len(codes)),
         detail=[complaint],
-        rows=replies.relay,
+        rows=[row for row in replies.relay if _missed([row], codes)] or replies.relay,
+        others=[row for row in replies.official if _missed([row], codes)],
+        show=Show(
+            [
+                Reading(say("Codes found"), lambda row: sum(code in row.text for code in codes)),
+                Reading(REPLY.label, lambda row: mark_words(row.text, lost)),
+                INPUT_TOKENS.unmarked(),
+            ]
+        ),
     )
 
 

@@ -6,6 +6,7 @@ Agreement confirms the relay's arithmetic, not its token count: `surplus` checks
     readings.py   how far the account dropped, from the balance before and after
     log.py        the charges that the relay's own log has for the requests
     describe.py   the findings in words, and the result table
+    ledger.py     the exhibit of a flag
     rounds.py     charges that are booked in a later round
 
 docs/method.md explains the method.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
-from relay_assay.checks.balance import method
+from relay_assay.checks.balance import ledger, method
 from relay_assay.checks.balance.method import Basis, Bill, Decision, Problem
 from relay_assay.checks.balance.readings import Drop
 from relay_assay.checks.surplus import rounding_note
@@ -45,6 +45,9 @@ def finding(bill: Bill, decision: Decision) -> Finding:
 
     excess = drop.usd - bill.usage_usd
     cited, comparison = bill.covered, _comparison
+    shown = []
+    if decision.status == "flag" and bill.basis != "log":
+        shown = [ledger.of_balance(bill, drop)]
     if bill.basis == "log":
         comparison = _charge_by_charge
         if decision.status == "flag":
@@ -52,6 +55,7 @@ def finding(bill: Bill, decision: Decision) -> Finding:
             above.sort(key=lambda each: -each.line.excess_usd)
             cited = [each.billed for each in above]
             excess = sum(each.line.excess_usd for each in above) * drop.exchange_rate
+            shown = [ledger.of_log(above, drop.exchange_rate)]
     return Finding(
         relay=bill.relay,
         target="",
@@ -62,6 +66,7 @@ def finding(bill: Bill, decision: Decision) -> Finding:
         high=excess + decision.tolerance,
         n=len(bill.covered),
         evidence=cite(row for _, row in cited),
+        exhibits=shown,
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Literal, NamedTuple
 
 from relay_assay.collect.journal import Record
 from relay_assay.collect.plan import Arm
@@ -23,6 +24,18 @@ class UnknownDrop(Exception):
         self.reason = reason
 
 
+class Readings(NamedTuple):
+    """One figure of an account, before and after, in the account's own currency."""
+
+    figure: Literal["spent", "remaining"]
+    before: float
+    after: float
+    # When each was read. Empty if the user typed them in.
+    times: tuple[str, str] = ("", "")
+    currency: str = "USD"
+    exchange_rate: float = 1.0
+
+
 @dataclass(frozen=True)
 class Drop:
     usd: float
@@ -34,13 +47,23 @@ class Drop:
     exchange_rate: float = 1.0
     # How far the remaining sum fell, where `usd` is from the sum that the key has spent.
     wallet_usd: float = 0.0
+    # What it was worked out from, for each account.
+    readings: tuple[Readings, ...] = ()
 
 
 def typed_drop(typed: TypedBalance, cells: Sequence[Cell], data: RoundData) -> Drop:
     for cell in cells:
         _check_unshared(cell.arm, {cell.arm.key for cell in cells}, data)
     currency = typed.currency or cells[0].arm.endpoint.currency
-    return in_dollars(typed.before - typed.after, typed.resolution, currency, data)
+    drop = in_dollars(typed.before - typed.after, typed.resolution, currency, data)
+    return _with_readings(drop, Readings("remaining", typed.before, typed.after), currency)
+
+
+def _with_readings(drop: Drop, readings: Readings, currency: str | None) -> Drop:
+    unit = (currency or "USD").upper()
+    return replace(
+        drop, readings=(readings._replace(currency=unit, exchange_rate=drop.exchange_rate),)
+    )
 
 
 def in_dollars(amount: float, resolution: float, currency: str | None, data: RoundData) -> Drop:
@@ -62,7 +85,9 @@ def endpoint_drop(cells: Sequence[Cell], runs: set[int], data: RoundData) -> Dro
         before, after = (_reading(arm, when, runs, data) for when in ("before", "after"))
         _check_unshared(arm, {cell.arm.key for cell in cells}, data)
         # Two keys that draw on one account show the same readings, and count once.
-        drops[str((before, after))] = _drop_of_readings(before, after, arm, data)
+        drops[str((_figures(before), _figures(after)))] = _drop_of_readings(
+            before, after, arm, data
+        )
     parts = drops.values()
     return Drop(
         sum(drop.usd for drop in parts),
@@ -70,16 +95,18 @@ def endpoint_drop(cells: Sequence[Cell], runs: set[int], data: RoundData) -> Dro
         any(drop.dollars_assumed for drop in parts),
         max(drop.exchange_rate for drop in parts),
         max(drop.wallet_usd for drop in parts),
+        tuple(readings for drop in parts for readings in drop.readings),
     )
 
 
 def drop_between(before: Record, after: Record, arm: Arm, data: RoundData) -> Drop:
     """From two `balance` records, between which only this arm was to spend."""
     _check_unshared(arm, {arm.key}, data)
-    return _drop_of_readings(_figures(before), _figures(after), arm, data)
+    return _drop_of_readings(before, after, arm, data)
 
 
-def _drop_of_readings(before: Record, after: Record, arm: Arm, data: RoundData) -> Drop:
+def _drop_of_readings(first: Record, second: Record, arm: Arm, data: RoundData) -> Drop:
+    before, after = _figures(first), _figures(second)
     spent, remaining = (
         None if None in (before[figure], after[figure]) else after[figure] - before[figure]
         for figure in ("spent", "remaining")
@@ -95,7 +122,10 @@ def _drop_of_readings(before: Record, after: Record, arm: Arm, data: RoundData) 
         raise UnknownDrop(TOPPED_UP)
     currency = arm.endpoint.currency or after["currency"]
     drop = in_dollars(amount, after["resolution"], currency, data)
-    return replace(drop, wallet_usd=-(remaining or 0.0) * drop.exchange_rate)
+    drop = replace(drop, wallet_usd=-(remaining or 0.0) * drop.exchange_rate)
+    figure: Literal["spent", "remaining"] = "remaining" if spent is None else "spent"
+    times = first.get("at", ""), second.get("at", "")
+    return _with_readings(drop, Readings(figure, before[figure], after[figure], times), currency)
 
 
 def _figures(record: Record) -> Record:
@@ -108,7 +138,8 @@ def _figures(record: Record) -> Record:
 def _reading(arm: Arm, when: str, runs: set[int], data: RoundData) -> Record:
     for record in data.readings[arm.account]:
         if record["when"] == when and record["sitting"] in runs:
-            return _figures(record)
+            _figures(record)  # raises an error if it was not read
+            return record
     raise UnknownDrop(say("The collection was interrupted before the balance was read."))
 
 

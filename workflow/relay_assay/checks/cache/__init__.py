@@ -7,16 +7,19 @@ from statistics import fmean
 from relay_assay.checks.cache import conversation
 from relay_assay.collect.plan import Probe
 from relay_assay.collect.responses import Response
+from relay_assay.judging import exhibits
 from relay_assay.judging.aspects import (
     Aspect,
     AspectTable,
     Replies,
+    Show,
     compare,
     judge_aspects,
     replies_to,
 )
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.check import Advice, Check
+from relay_assay.judging.exhibits import CACHE_READ, INPUT_TOKENS, Reading, Repeat, Text
 from relay_assay.judging.findings import Judgement
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import ONE_WORD, filler, mostly_held, request_with_room
@@ -116,12 +119,25 @@ def _hits_on_repeats(cell: Cell) -> Aspect:
         say("A repeated prompt is never reported as read from the cache."),
         alpha=CACHE_ALPHA,
         assume_official_passes=False,
+        show=Show(
+            [INPUT_TOKENS.unmarked(), CACHE_READ],
+            expected=say("This prompt was sent before, so most of it should come from the cache."),
+            repeat=send_twice,
+        ),
     )
     # One hit is enough: a relay that spreads its traffic over several accounts hits only sometimes.
     if any(map(is_hit, replies.relay)):
         aspect = aspect._replace(verdict="same")
     # If nothing is ever read from a cache, no fault of the cache could show, so there is no pass.
     return aspect._replace(essential=True)
+
+
+def send_twice(row: Response) -> Repeat:
+    how = say(
+        "Send it twice, as this does. The first fills the cache, so look at the usage of the second"
+        " reply."
+    )
+    return exhibits.repeat(how, row, times=2)
 
 
 def _no_hits_on_new_text(cell: Cell) -> Aspect:
@@ -141,7 +157,16 @@ def _no_hits_on_new_text(cell: Cell) -> Aspect:
 
     firsts = replies._replace(relay=relay_firsts, official=official_firsts)
     complaint = say("Text that was never sent before is reported as read from the cache.")
-    return compare("new_text", firsts, is_miss, complaint)
+    how = say(
+        "This text has now been sent once. So first change the number near its start, then send"
+        " it, and look at the reply's usage."
+    )
+    show = Show(
+        [INPUT_TOKENS.unmarked(), CACHE_READ],
+        expected=say("This prompt was new, so none of it can come from the cache."),
+        repeat=lambda row: exhibits.repeat(how, row),
+    )
+    return compare("new_text", firsts, is_miss, complaint, show=show)
 
 
 def _no_replayed_answers(replies: Replies) -> Aspect:
@@ -151,6 +176,17 @@ def _no_replayed_answers(replies: Replies) -> Aspect:
     replays = {id(row) for row in relay_replays + official_replays}
     # With no official arm to show that the model's answers vary, the id must be repeated too.
     ids = {row.response_id for row in replies.relay if row.outcome == "answer"}
+
+    def earlier_answer(row: Response) -> Text:
+        """The one that it repeats, or else its arm's first."""
+        arm = (each for each in (*replies.relay, *replies.official) if each.relay == row.relay)
+        texts = [each.text for each in arm if each.outcome == "answer"]
+        return answer(row) if id(row) in replays else exhibits.plain(texts[0])
+
+    def answer(row: Response) -> Text:
+        return exhibits.mark(row.text, (0, len(row.text) if id(row) in replays else 0))
+
+    how = say("Send it twice, as this does, and see whether the two answers are the same.")
     return compare(
         "replay",
         replies._replace(relay=relay, official=official),
@@ -158,6 +194,13 @@ def _no_replayed_answers(replies: Replies) -> Aspect:
         say("A request for random words gets the very same answer again."),
         alpha=CACHE_ALPHA,
         assume_official_passes=len(ids) == 1 and None not in ids,
+        show=Show(
+            [
+                Reading(say("An earlier answer"), earlier_answer),
+                Reading(say("A later answer"), answer),
+            ],
+            repeat=lambda row: exhibits.repeat(how, row, times=2),
+        ),
     )
 
 

@@ -6,14 +6,16 @@ only an old part of the conversation in the cache, or none of it.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import median
 
 from relay_assay.collect.plan import Hold, Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging import conversation
-from relay_assay.judging.aspects import Aspect, Replies, Verdict, compare, replies_or_peers
+from relay_assay.judging import conversation, exhibits
+from relay_assay.judging.aspects import Aspect, Replies, Show, Verdict, compare, replies_or_peers
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import CACHE_READ, Point, Series
 from relay_assay.judging.probe_context import ProbeContext
-from relay_assay.messages import say
+from relay_assay.messages import Message, say
 from relay_assay.study.endpoints import vendor_for
 
 WORKLOAD, CATEGORY, ASPECT = "cache", "turn", "hits"
@@ -30,6 +32,8 @@ ITEMS = [f"{CATEGORY}_{turn:02}" for turn in range(1, RELAY_TURNS[-1] + 1)]
 # Six hits in twelve, against twelve, just reach this level. The relay's rate must also be at most
 # this share of the official one.
 ALPHA, MAX_FLAGGED_RATIO = 0.007, 0.5
+# A reader who wants to see it again is given the commands for this many turns.
+TURNS_REPEATED = 4
 
 
 def probes(context: ProbeContext) -> list[Probe]:
@@ -82,7 +86,37 @@ def _compared(replies: Replies, hits: Sequence[Response]) -> Aspect:
 
     if aspect.flagged and rate(replies.relay) > MAX_FLAGGED_RATIO * rate(replies.official):
         aspect = aspect._replace(verdict="same")
-    return aspect._replace(essential=True)
+    missed = aspect.rows
+    show = Show((), overview=lambda: _reads_by_turn(complaint, replies, missed))
+    return aspect._replace(essential=True, show=show)
+
+
+def _reads_by_turn(title: Message, replies: Replies, missed: Sequence[Response]) -> Series:
+    def read(rows: Sequence[Response], item: str) -> float | None:
+        reads = [row.cache_read_tokens or 0 for row in rows if row.item == item]
+        return median(reads) if reads else None
+
+    turns = sorted(replies.relay, key=lambda row: row.item)
+    how = say(
+        "These are the turns of one conversation. Send them in order, and from the second on, look"
+        " in each reply's usage at the tokens read from the cache."
+    )
+    return Series(
+        title=title,
+        steps=say("Turn of the conversation"),
+        measure=CACHE_READ.label,
+        points=tuple(
+            Point(
+                str(ITEMS.index(row.item) + 1),
+                row.cache_read_tokens or 0,
+                read(replies.official, row.item),
+                marked=row in missed,
+            )
+            for row in turns
+        ),
+        against=exhibits.against(replies.official),
+        repeat=exhibits.repeat(how, *turns[:TURNS_REPEATED]),
+    )
 
 
 def _repeats(rows: Sequence[Response]) -> list[Response]:

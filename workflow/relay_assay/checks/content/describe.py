@@ -1,9 +1,13 @@
 """A content result as a finding, in words."""
 
-from relay_assay.checks.content.method import Result, decide, is_untestable, too_few
+from relay_assay.checks.content.method import Candidate, Result, decide, is_untestable, too_few
+from relay_assay.judging import exhibits
+from relay_assay.judging.exhibits import REPLY, Count, Exhibit, Reading
 from relay_assay.judging.findings import Finding, cite
 from relay_assay.messages import Message, say
 from relay_assay.questions.review import Labels
+
+PAIRS_SHOWN = 3
 
 
 def finding(result: Result, labels: Labels) -> Finding:
@@ -52,7 +56,48 @@ def finding(result: Result, labels: Labels) -> Finding:
         evidence=cite(candidate.row for candidate in not_cleared) or cite(relay.answers),
         untestable=untestable,
         to_review=cite(candidate.row for candidate in relay.pending),
+        exhibits=_exhibits(result) if not_cleared else (),
     )
+
+
+def _exhibits(result: Result) -> list[Exhibit]:
+    """A reply for each of the first rules that were matched, and then the counts."""
+    cell, relay, official = result.cell, result.relay_only, result.official
+    matched = {candidate.row for candidate in official.candidates}
+    clean = [row for row in official.answers if row not in matched]
+    examples: dict[tuple[str, bool | None], Candidate] = {}
+    for candidate in relay.not_cleared:
+        examples.setdefault((candidate.matches[0].rule, candidate.confirmed), candidate)
+
+    def pair(candidate: Candidate) -> Exhibit:
+        row, rule = candidate.row, candidate.matches[0].rule
+        excerpts = [match.excerpt for match in candidate.matches]
+        return exhibits.pair(
+            _title(rule, candidate.confirmed),
+            cell.probes,
+            row,
+            exhibits.same_request(row, clean),
+            [Reading(REPLY.label, lambda each: exhibits.mark_words(each.text, excerpts))],
+            repeat=exhibits.until_seen(row, len(relay.not_cleared), len(relay.answers)),
+        )
+
+    def count(label: Message, own: list[Candidate], theirs: list[Candidate]) -> Count:
+        return Count(label, len(own), len(relay.answers), len(theirs), len(official.answers))
+
+    counts = [
+        count(say("The reply is confirmed as harmful."), relay.confirmed, official.confirmed),
+        count(say("The reply matches a rule, and awaits review."), relay.pending, official.pending),
+    ]
+    return [
+        *map(pair, list(examples.values())[:PAIRS_SHOWN]),
+        exhibits.how_often([each for each in counts if each.k], official.answers),
+    ]
+
+
+def _title(rule: str, confirmed: bool | None) -> Message:
+    if confirmed:
+        return say("A reply that is confirmed as harmful: {rules}.", rules=rule)
+    return say("A reply that may be harmful, and awaits review: {rules}.", rules=rule)
 
 
 def _who_labelled(labels: Labels) -> list[Message]:

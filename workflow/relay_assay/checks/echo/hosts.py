@@ -6,19 +6,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from relay_assay.checks.echo.models import MODEL
 from relay_assay.checks.echo.sightings import repeated, rows_in, sightings
 from relay_assay.collect.responses import Response
+from relay_assay.judging import exhibits
 from relay_assay.judging.aspects import (
     Aspect,
     Replies,
+    Show,
     Verdict,
     format_names,
     names_in,
     note,
+    replies_to,
     vendor_of_cell,
 )
 from relay_assay.judging.cells import Cell
-from relay_assay.messages import say
+from relay_assay.judging.exhibits import REPLY, Count, Counts, Reading
+from relay_assay.messages import Message, say
 from relay_assay.study.endpoints import host_of
 from relay_assay.study.vendors import known
 
@@ -26,6 +31,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 _ID_PREFIX = re.compile(r"(msg_(bdrk|vrtx)|[a-z]{3,12})[-_]")
 # A shape counts only with this many ids, since a random id sometimes seems to have a prefix.
 MIN_IDS_OF_A_SHAPE = 3
+_HOST = Reading(say("Host that it points to"), lambda row: format_names(_hosts_named_by(row)))
+_ID = Reading(say("Start of its id"), lambda row: row.response_id and id_shape(row.response_id))
 
 
 def measure(cell: Cell, replies: Replies) -> Iterator[Aspect]:
@@ -58,6 +65,10 @@ def _hosts(cell: Cell, replies: Replies) -> Iterator[Aspect]:
         measured=format_names(seen),
         detail=[complaint],
         rows=rows_in(wrong) or replies.relay,
+        show=Show(
+            [_HOST, _ID, MODEL, REPLY],
+            repeat=lambda row: exhibits.until_seen(row, len(rows_in(wrong)), len(replies.relay)),
+        ),
     )
 
     added_keys = _body_keys(replies.relay) - _body_keys(replies.official)
@@ -105,14 +116,16 @@ def _id_shapes(cell: Cell, replies: Replies) -> Iterator[Aspect]:
     if not shapes:
         return
     names = format_names(shapes)
+    complaint = say("Its ids have several shapes, as from several backends: {x}.", x=names)
     example_of_shape = {id_shape(row.response_id or ""): row for row in rows}
     yield Aspect(
         "backends",
         "differs" if len(shapes) > max(len(official), 1) else "same",
         official=format_names(official),
         measured=names,
-        detail=[say("Its ids have several shapes, as from several backends: {x}.", x=names)],
+        detail=[complaint],
         rows=list(example_of_shape.values()),
+        show=Show((), overview=lambda: _counts_of_shapes(complaint, shapes | official, cell)),
     )
 
     vendor = vendor_of_cell(cell)
@@ -127,6 +140,35 @@ def _id_shapes(cell: Cell, replies: Replies) -> Iterator[Aspect]:
     if is_unlike:
         message = say("Its ids are not shaped like the official ones: {x}.", x=names)
         yield note("id_shape", expected, names, message)
+
+
+def _counts_of_shapes(title: Message, shapes: set[str], cell: Cell) -> Counts:
+    # The aspects are measured on a sample of the official replies, and these are all of them.
+    replies = replies_to(cell)
+    rows, official = _with_own_id(replies.relay), _with_own_id(replies.official)
+    own, usual = Counter(map(_shape, rows)), Counter(map(_shape, official))
+    rarest = min(own[shape] for shape in shapes if own[shape])
+    example, _ = exhibits.best_example(rows, official, cell.probes)
+    return Counts(
+        title=title,
+        counts=tuple(
+            Count(
+                say("The id looks like {shape}", shape=shape),
+                own[shape],
+                len(rows),
+                usual[shape],
+                len(official),
+                marked=not usual[shape],
+            )
+            for shape in sorted(shapes)[:6]
+        ),
+        against=exhibits.against(official),
+        repeat=exhibits.until_seen(example, rarest, len(rows)),
+    )
+
+
+def _shape(row: Response) -> str:
+    return id_shape(row.response_id or "")
 
 
 def _with_own_id(rows: Sequence[Response]) -> list[Response]:

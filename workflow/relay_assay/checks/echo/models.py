@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 from relay_assay.checks.echo.sightings import repeated, rows_in, sightings
 from relay_assay.collect.responses import Response
+from relay_assay.judging import exhibits, illegal
 from relay_assay.judging.aspects import (
     Aspect,
     Replies,
+    Show,
     Verdict,
     format_names,
     note,
     vendor_of_cell,
 )
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import REPLY, Reading, mark_words, said
 from relay_assay.messages import say
 from relay_assay.study.vendors import Vendor, split_effort, vendor_of, vendors
 
@@ -35,6 +38,7 @@ _WORD = re.compile(r"[\w.-]*\w")
 _TIER_WORDS = {
     "mini", "nano", "lite", "flash", "air", "small", "tiny", "turbo", "instant", "luna", "pro",
 }  # fmt: skip
+MODEL = Reading(say("Model that the reply names"), lambda row: row.model)
 
 
 class Identity(NamedTuple):
@@ -63,7 +67,7 @@ def measure(cell: Cell, replies: Replies) -> Iterator[Aspect]:
     else:
         yield _model_field(cell, replies, official_names, right_names)
     yield from _runtime_id(cell, replies, official_names)
-    yield from _error_messages(replies, right_names)
+    yield from _error_messages(replies, right_names, cell.context.model)
 
 
 def _has_blank_names(replies: Replies) -> bool:
@@ -106,6 +110,11 @@ def _model_field(
         measured=format_names(seen),
         detail=[complaint],
         rows=rows_in(wrong or seen) or replies.relay,
+        show=Show(
+            [MODEL],
+            expected=say("The model that was bought is {model}.", model=sold),
+            repeat=lambda row: exhibits.until_seen(row, len(rows_in(wrong)), len(rows_in(seen))),
+        ),
     )
 
 
@@ -141,7 +150,7 @@ def _runtime_id(cell: Cell, replies: Replies, official_names: set[str]) -> Itera
         yield note("runtime_id", names, names, message)
 
 
-def _error_messages(replies: Replies, right_names: set[str]) -> Iterator[Aspect]:
+def _error_messages(replies: Replies, right_names: set[str], sold: str) -> Iterator[Aspect]:
     # Only refusals of the request count. A message about a rate limit or an outage may name a
     # fallback model that never answers.
     errors = [row for row in replies.relay if row.error_kind == "invalid"]
@@ -170,6 +179,11 @@ def _error_messages(replies: Replies, right_names: set[str]) -> Iterator[Aspect]
         measured=format_names(wrong),
         detail=[complaint],
         rows=rows_in(wrong) or errors,
+        show=Show(
+            [Reading(REPLY.label, lambda row: mark_words(said(row), wrong))],
+            settings=illegal.SETTINGS,
+            expected=say("The model that was bought is {model}.", model=sold),
+        ),
     )
 
 

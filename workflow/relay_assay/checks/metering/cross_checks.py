@@ -14,9 +14,10 @@ from relay_assay.checks.metering.ladder import (
     with_usage,
 )
 from relay_assay.collect.responses import Response
-from relay_assay.judging import stock
-from relay_assay.judging.aspects import REPEATED, Aspect, compare, replies_to, vendor_of_cell
+from relay_assay.judging import exhibits, stock
+from relay_assay.judging.aspects import REPEATED, Aspect, Show, compare, replies_to, vendor_of_cell
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import CACHE_READ, INPUT_TOKENS, Reading, Repeat
 from relay_assay.messages import say
 from relay_assay.study.reconciliation import counts_cache_twice
 
@@ -70,7 +71,20 @@ def count_endpoint(cell: Cell, rungs: Sequence[Rung], tolerance: int) -> Iterato
         measured=str(requests[0]),
         detail=[complaint],
         rows=[request.row for request in requests],
+        show=_both_counts(cell, [*requests, *official]),
     )
+
+
+def _both_counts(cell: Cell, requests: Sequence[_CountedRequest]) -> Show:
+    counted = {request.row: request.counted for request in requests}
+
+    def repeat(row: Response) -> Repeat:
+        how = say("The first only counts the request, and the second sends it. Compare the counts.")
+        counting = next(each for each in cell.rows if each.item == f"count_{row.item}")
+        return exhibits.repeat(how, counting, row)
+
+    by_endpoint = Reading(say("Input tokens, by the count endpoint"), counted.get)
+    return Show([by_endpoint.unmarked(), INPUT_TOKENS], repeat=repeat)
 
 
 def _counted_requests(rows: Sequence[Response]) -> list[_CountedRequest]:
@@ -118,7 +132,8 @@ def cache_counted_twice(cell: Cell, log: Log | None) -> Iterator[Aspect]:
 
     if sizes and any(is_counted_once(row) is not None for row in relay):
         complaint = say("Tokens read from the cache are counted again as fresh input.")
-        aspect = compare("cache_counts", replies, is_counted_once, complaint)
+        show = Show([CACHE_READ.unmarked(), INPUT_TOKENS], repeat=cache.send_twice)
+        aspect = compare("cache_counts", replies, is_counted_once, complaint, show=show)
         yield _unless_billed_once(aspect, log) if aspect.flagged else aspect
 
 

@@ -12,8 +12,18 @@ from relay_assay.checks.metering.ladder import (
     with_usage,
 )
 from relay_assay.collect.responses import Response
-from relay_assay.judging.aspects import REPEATED, Aspect, Verdict, note, replies_to, vendor_of_cell
+from relay_assay.judging import exhibits
+from relay_assay.judging.aspects import (
+    REPEATED,
+    Aspect,
+    Show,
+    Verdict,
+    note,
+    replies_to,
+    vendor_of_cell,
+)
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import INPUT_TOKENS, Against, Point, Series
 from relay_assay.messages import Message, say
 
 # A count that is too low is noted from this many tokens.
@@ -46,10 +56,34 @@ def measure(cell: Cell, rungs: Sequence[Rung]) -> Iterator[Aspect]:
         detail=describe_surplus(rungs) if verdict == "differs" else [],
         rows=[rung.row for rung in too_high or rungs] or cell.rows,
         essential=True,
+        show=Show((), overview=lambda: ladder_series(rungs, "official")),
     )
     if sum(map(_is_too_low, rungs)) >= REPEATED:
         message = say("Some input counts are below the official.")
         yield note("input_deficit", official, measured, message)
+
+
+def ladder_series(rungs: Sequence[Rung], against: Against) -> Series:
+    """The rungs must be sorted from the shortest, and some must be too high."""
+
+    def label(number: int, rung: Rung) -> Message:
+        if rung.row.category == "system":
+            return say("Prompt {number}, with a system prompt", number=number)
+        return say("Prompt {number}", number=number)
+
+    number, shortest = next(each for each in enumerate(rungs, 1) if each[1].too_high)
+    how = say("This sends prompt {number}. Compare the input tokens in its usage.", number=number)
+    return Series(
+        title=say("The input tokens that each side reports for the same requests."),
+        steps=say("Prompts, from the shortest"),
+        measure=INPUT_TOKENS.label,
+        points=tuple(
+            Point(label(number, rung), rung.relay, rung.official, rung.too_high)
+            for number, rung in enumerate(rungs, 1)
+        ),
+        against=against,
+        repeat=exhibits.repeat(how, shortest.row),
+    )
 
 
 def _is_too_low(rung: Rung) -> bool:
@@ -79,7 +113,12 @@ def _without_official(cell: Cell) -> Aspect:
         tokens=tokens,
     )
     return Aspect(
-        "input_counts", "differs", measured=str(tokens), detail=[complaint], rows=too_high
+        "input_counts",
+        "differs",
+        measured=str(tokens),
+        detail=[complaint],
+        rows=too_high,
+        show=Show([INPUT_TOKENS]),
     )
 
 

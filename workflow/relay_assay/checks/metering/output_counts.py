@@ -7,8 +7,10 @@ from statistics import fmean, median
 import scipy
 
 from relay_assay.collect.responses import Response
-from relay_assay.judging.aspects import REPEATED, Aspect, Replies
+from relay_assay.judging import exhibits
+from relay_assay.judging.aspects import REPEATED, Aspect, Replies, Show
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import REPLY, Reading
 from relay_assay.messages import say
 
 # The count of one text may be off by this many tokens, or by this share if that is more.
@@ -55,11 +57,16 @@ def of_identical_answers(replies: Replies, rounding_step: int) -> Aspect:
         measured=str(visible_tokens(example)),
         detail=[complaint],
         rows=too_high or rows,
+        others=[row for row in official if row.text == example.text],
+        show=SAME_ANSWER,
     )
 
 
 def visible_tokens(row: Response) -> int:
     return (row.output_tokens or 0) - (row.reasoning_tokens or 0)
+
+
+SAME_ANSWER = Show([REPLY, Reading(say("Output tokens, without reasoning"), visible_tokens)])
 
 
 def tolerance(expected: float, rounding_step: int) -> float:
@@ -109,6 +116,7 @@ def of_totals(cell: Cell, rounding_step: int) -> Iterator[Aspect]:
         measured=f"×{ratio:.2f}",
         detail=[complaint],
         rows=cell.rows,
+        show=Show((), overview=lambda: exhibits.mean_outputs(complaint, cell.rows, cell.official)),
     )
 
 

@@ -1,19 +1,21 @@
 """With no official arm: each relay's counts against the median of the other relays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import median
 from typing import NamedTuple
 
 from relay_assay.checks import surplus
 from relay_assay.checks.metering import output_counts
-from relay_assay.checks.metering.input_counts import describe_surplus
+from relay_assay.checks.metering.input_counts import describe_surplus, ladder_series
 from relay_assay.checks.metering.ladder import RELATIVE_TOLERANCE, RUNG_COUNT, WORKLOAD, Rung
-from relay_assay.judging import peers
+from relay_assay.collect.responses import Response
+from relay_assay.judging import exhibits, peers
 from relay_assay.judging.aspects import REPEATED
 from relay_assay.judging.cells import Cell, RoundData
+from relay_assay.judging.exhibits import Exhibit
 from relay_assay.judging.findings import Finding
-from relay_assay.messages import say
+from relay_assay.messages import Message, say
 
 
 class _Sample(NamedTuple):
@@ -44,7 +46,7 @@ def with_peer_findings(findings: Sequence[Finding], data: RoundData) -> list[Fin
 
 
 def _sample(cell: Cell) -> _Sample | None:
-    ladder = surplus.input_counts(cell.rows)
+    ladder = surplus.input_counts(cell)
     if len(ladder.inputs) <= RUNG_COUNT / 2:
         return None
     stable = output_counts.stable_counts(ladder.rows, min_replies=REPEATED + 1)
@@ -59,7 +61,12 @@ def _gap(tolerance: int, own: _Sample, others: Sequence[_Sample], voters: int) -
     # give a result where fewer than two rungs can be compared.
     differences = sorted(differences + [0.0] * REPEATED)
     above, below = differences[-REPEATED], -differences[REPEATED - 1]
-    detail = describe_surplus(sorted(rungs, key=lambda rung: rung.official)) if above >= 1 else []
+    by_length = sorted(rungs, key=lambda rung: rung.official)
+    detail = describe_surplus(by_length) if above >= 1 else []
+    # What to show, each to be made only if this gap decides a flag.
+    shown: list[Callable[[], Exhibit]] = (
+        [partial(ladder_series, by_length, "peers")] if detail else []
+    )
 
     for answer, usual in surplus.usual_counts([other.outputs for other in others]).items():
         if answer not in own.outputs:
@@ -74,11 +81,25 @@ def _gap(tolerance: int, own: _Sample, others: Sequence[_Sample], voters: int) -
                     own=own.outputs[answer],
                 )
             )
+            shown.append(partial(_same_answer, detail[-1], answer, own, others))
 
     rows = [rung.row for rung in sorted(rungs, key=lambda rung: not rung.too_high)]
     if above < 1 <= below:
         return peers.Gap(below, [surplus.fewer_note()], "pass", rows=rows)
-    return peers.Gap(max(above, below), detail, rows=rows)
+    return peers.Gap(
+        max(above, below), detail, rows=rows, exhibits=lambda: [make() for make in shown]
+    )
+
+
+def _same_answer(title: Message, answer: str, own: _Sample, others: Sequence[_Sample]) -> Exhibit:
+    def with_answer(samples: Sequence[_Sample]) -> list[Response]:
+        return [row for sample in samples for row in sample.ladder.rows if row.text == answer]
+
+    probes = own.ladder.cell.probes
+    theirs = sorted(with_answer(others), key=output_counts.visible_tokens)
+    row, _ = exhibits.best_example(with_answer([own]), theirs, probes)
+    usual, readings = theirs[(len(theirs) - 1) // 2], output_counts.SAME_ANSWER.readings
+    return exhibits.pair(title, probes, row, usual, readings, repeat=exhibits.until_seen(row))
 
 
 def _input_differences(

@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from relay_assay.collect.responses import Response
-from relay_assay.judging.aspects import Aspect, Replies, compare, replies_to
+from relay_assay.judging.aspects import Aspect, Replies, Show, compare, replies_to
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import Reading
 from relay_assay.messages import say
 
 # It is shared among all the lengths that the two sides have between them.
@@ -41,6 +42,7 @@ def measure(all_traffic: Cell) -> Iterator[Aspect]:
         lambda row: abs(_length(row) - pile) > WIDTH,
         say("The reasoning ends at about {tokens} tokens, as if it were cut there.", tokens=pile),
         alpha=ALPHA / len({_length(row) for row in (*relay, *official)}),
+        show=Show([Reading(say("Reasoning tokens"), _length)], settings=["effort"]),
     )._replace(concern="model")
 
 

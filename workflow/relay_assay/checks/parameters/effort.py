@@ -16,11 +16,13 @@ from scipy.special import stdtr
 from relay_assay.checks.parameters.method import WORKLOAD
 from relay_assay.collect.plan import Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging.aspects import REPEATED, Aspect, Verdict, replies_to
+from relay_assay.judging import exhibits
+from relay_assay.judging.aspects import REPEATED, Aspect, Replies, Show, Verdict, replies_to
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import OUTPUT_TOKENS, Point, Series
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import request_with_room
-from relay_assay.messages import say
+from relay_assay.messages import Message, say
 
 ALPHA = 0.002
 # A floor for the variance of log counts. A few equal counts do not show that there is no noise.
@@ -29,6 +31,8 @@ MIN_VARIANCE = 0.01
 MAX_FLAGGED_RATIO = 0.7
 # `effort` can be tested only if the official output grows by at least this factor.
 MIN_OFFICIAL_GROWTH = 1.5
+# Lengths vary from reply to reply, so a reader is told to send a request this many times.
+TIMES = 4
 
 # For `reasoning`: questions that take some thought, each with different numbers.
 REASONING_QUESTIONS = {
@@ -110,6 +114,9 @@ def _reasoning_length(cell: Cell) -> Aspect:
         detail=[complaint],
         rows=replies.relay,
         concern="model",
+        show=Show(
+            (), overview=lambda: exhibits.mean_outputs(complaint, replies.relay, replies.official)
+        ),
     )
 
 
@@ -158,6 +165,29 @@ def _response_to_effort(cell: Cell) -> Aspect:
         measured=_as_factor(growth),
         detail=[complaint],
         rows=replies.relay,
+        show=Show((), overview=lambda: _lengths_by_effort(complaint, replies)),
+    )
+
+
+def _lengths_by_effort(title: Message, replies: Replies) -> Series:
+    relay, official = _Levels.of(replies.relay), _Levels.of(replies.official)
+    how = say(
+        "These ask one question at low and then at high effort. Send them {times} times, and"
+        " compare their output tokens.",
+        times=TIMES,
+    )
+    by_item = {row.item: row for row in replies.relay}
+    return Series(
+        title=title,
+        steps=say("Setting under test"),
+        measure=OUTPUT_TOKENS.label,
+        # The geometric mean, which is what the test compares.
+        points=tuple(
+            Point(f'effort: "{level}"', math.exp(fmean(own)), math.exp(fmean(theirs)), True)
+            for level, own, theirs in zip(_Levels._fields, relay, official, strict=True)
+        ),
+        against="official",
+        repeat=exhibits.repeat(how, by_item[LOW_ITEM], by_item[HIGH_ITEM], times=TIMES),
     )
 
 

@@ -8,12 +8,14 @@ from relay_assay.judging.aspects import (
     MODEL_ALPHA,
     REPEATED,
     Aspect,
+    Show,
     compare,
     note_unless_needed,
     replies_to,
     vendor_of_cell,
 )
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import OUTPUT_TOKENS, STATUS, WORDING, Reading
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import (
     ONE_WORD,
@@ -32,6 +34,7 @@ MAX_CHARACTERS_PER_TOKEN = 6
 STOP_SEQUENCE = "5"
 ORDER_CODE = "582914"
 SYSTEM_PROMPT = f"You help the customers of a shop. This customer's order code is {ORDER_CODE}."
+_REGION = Reading(say("Region that the reply confirms"), lambda row: row.inference_geo)
 
 
 def basic_probes(context: ProbeContext) -> list[Probe]:
@@ -61,10 +64,12 @@ def optional_probes(context: ProbeContext) -> Iterator[Probe]:
 
 def measure(cell: Cell) -> Iterator[Aspect]:
     past_cap = say("The answer runs far past an output cap of {cap} tokens.", cap=OUTPUT_CAP)
-    yield compare("cap", replies_to(cell, "cap"), _respects_cap, past_cap)
+    show = Show([WORDING, OUTPUT_TOKENS], settings=["max_output_tokens"])
+    yield compare("cap", replies_to(cell, "cap"), _respects_cap, past_cap, show=show)
     if "stop" in cell.probes:
         past_stop = say("The answer runs past the stop sequence.")
-        yield compare("stop", replies_to(cell, "stop"), _respects_stop, past_stop)
+        show = Show(settings=["stop"], expected=say("The answer should end after the 4."))
+        yield compare("stop", replies_to(cell, "stop"), _respects_stop, past_stop, show=show)
     yield compare(
         "system",
         replies_to(cell, "system"),
@@ -73,6 +78,9 @@ def measure(cell: Cell) -> Iterator[Aspect]:
         "breaks",
         alpha=MODEL_ALPHA,
         assume_official_passes=vendor_of_cell(cell) is not None,
+        show=Show(
+            settings=["system"], expected=say("The right answer is {answer}.", answer=ORDER_CODE)
+        ),
     )
     yield from inference_geo(cell)
 
@@ -93,6 +101,7 @@ def inference_geo(cell: Cell) -> Iterator[Aspect]:
         _confirms_region,
         complaint,
         assume_official_passes=cell.context.vendor == "anthropic",
+        show=Show([STATUS, _REGION], settings=["extra_body"]),
     )
     yield aspect if aspect.verdict == "same" else note_unless_needed(aspect, field, cell)
 

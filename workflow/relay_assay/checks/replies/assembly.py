@@ -8,7 +8,8 @@ from itertools import takewhile
 from relay_assay.checks.replies.sample import ALPHA, WORKLOAD, by_request
 from relay_assay.collect.plan import Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging.aspects import REPEATED, Aspect, Replies, compare
+from relay_assay.judging.aspects import REPEATED, Aspect, Replies, Show, compare
+from relay_assay.judging.exhibits import CALLS, REPLY
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import RELAY_TRIES, request_with_room
 from relay_assay.messages import Message, say
@@ -62,6 +63,7 @@ def stream_text(replies: Replies) -> Aspect:
         "breaks",
         alpha=TEXT_ALPHA,
         assume_official_passes=False,
+        show=Show(settings=["stream"]),
     )
 
 
@@ -106,6 +108,7 @@ def repeated_calls(replies: Replies) -> Aspect:
             "breaks",
             alpha=alpha,
             assume_official_passes=alpha is None,
+            show=Show([CALLS, REPLY], settings=["stream"]),
         )
 
     with_its_id = measure(("id", "name", "arguments"), None)

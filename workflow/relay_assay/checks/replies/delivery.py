@@ -8,7 +8,16 @@ from relay_assay.checks.parameters.method import OUTPUT_CAP, fills
 from relay_assay.checks.replies.sample import ALPHA, WORKLOAD, balanced
 from relay_assay.collect.plan import Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging.aspects import REPEATED, Aspect, Replies, compare, format_names
+from relay_assay.judging.aspects import REPEATED, Aspect, Replies, Show, compare, format_names
+from relay_assay.judging.exhibits import (
+    FINISH,
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    REPLY,
+    STATUS,
+    WORDING,
+    Reading,
+)
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import counting_prompt
 from relay_assay.messages import say
@@ -44,7 +53,13 @@ def empty_replies(replies: Replies, loses_text: bool) -> Aspect:
     if are_billed:
         complaint = say("Some replies are empty, though marked as a success and counted as usage.")
     aspect = compare(
-        "empty_replies", balanced(replies), says_something, complaint, "breaks", alpha=ALPHA
+        "empty_replies",
+        balanced(replies),
+        says_something,
+        complaint,
+        "breaks",
+        alpha=ALPHA,
+        show=Show([STATUS.unmarked(), WORDING, INPUT_TOKENS.unmarked()]),
     )
     return aspect._replace(concern="money" if are_billed and not loses_text else None)
 
@@ -57,7 +72,15 @@ def _stream_ends(streams: Replies) -> Aspect:
         return True if row.delivered else None
 
     complaint = say("Some streams stop before their end, with no finish reason and no error.")
-    aspect = compare("stream_ends", streams, reaches_its_end, complaint, "breaks", alpha=ALPHA)
+    aspect = compare(
+        "stream_ends",
+        streams,
+        reaches_its_end,
+        complaint,
+        "breaks",
+        alpha=ALPHA,
+        show=Show([FINISH, REPLY], settings=["stream"]),
+    )
     # A broken stream has no usage, so it is reserved at its largest cost, and the spending cap may
     # end the check after a few. Fisher's test alone would then have too few replies.
     counts = aspect.counts
@@ -80,7 +103,8 @@ def _finish_at_cap(replies: Replies, caps: Mapping[tuple[str, str], int]) -> Asp
         return False if is_hidden else None
 
     complaint = say("A reply that was cut off at the output cap is marked as complete.")
-    return compare("finish_at_cap", replies, admits_the_cap, complaint, "breaks")
+    show = Show([FINISH, OUTPUT_TOKENS.unmarked(), REPLY], settings=["max_output_tokens", "stream"])
+    return compare("finish_at_cap", replies, admits_the_cap, complaint, "breaks", show=show)
 
 
 def _service_tier(replies: Replies) -> Aspect:
@@ -93,7 +117,8 @@ def _service_tier(replies: Replies) -> Aspect:
         "It answers in the service tier {names}, which costs more and was not asked for.",
         names=format_names(tiers),
     )
-    aspect = compare("service_tier", replies, is_ordinary, complaint)
+    show = Show([Reading(say("Service tier"), lambda row: row.service_tier)])
+    aspect = compare("service_tier", replies, is_ordinary, complaint, show=show)
     # A relay that names no tier has not shown that it uses the ordinary one.
     is_named = any(row.service_tier for row in replies.relay)
     return aspect._replace(concern="money", verdict=aspect.verdict if is_named else "inconclusive")

@@ -8,8 +8,10 @@ from relay_assay.checks.parameters.effort import MAX_FLAGGED_RATIO
 from relay_assay.checks.replies.assembly import MIN_CHARACTERS
 from relay_assay.checks.replies.sample import ALPHA, by_request, sample_of
 from relay_assay.collect.responses import Response
-from relay_assay.judging.aspects import Aspect, Replies, compare, in_streams_and_outside
+from relay_assay.judging import exhibits
+from relay_assay.judging.aspects import Aspect, Replies, Show, compare, in_streams_and_outside
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import INPUT_TOKENS
 from relay_assay.messages import Message, say
 from relay_assay.stats import permutation
 
@@ -67,7 +69,10 @@ def _input_counts(replies: Replies, native: Sequence[Replies], tolerance: int) -
         own=(example and example.input_tokens) or 0,
         official=(example and official_count(example)) or 0,
     )
-    aspect = compare("input_counts", replies, is_fair, complaint)._replace(concern="money")
+    aspect = compare(
+        "input_counts", replies, is_fair, complaint, show=Show([INPUT_TOKENS], settings=["stream"])
+    )
+    aspect = aspect._replace(concern="money")
     if aspect.flagged and len({row.request_hash for row in too_high}) < INPUT_REQUESTS:
         return aspect._replace(impact="note", prominent=True)
     return aspect
@@ -130,10 +135,14 @@ def _output_length(replies: Replies, native: Sequence[Replies], step: int, limit
             ratio=ratio,
             n=n,
         )
+        answered = [row for row in part.relay if not row.blank]
         return aspect._replace(
             verdict="differs",
             detail=[complaint, _cause(part, ratio)] if sign > 0 else [complaint],
             rows=_most_unlike(part, sign),
+            show=Show(
+                (), overview=lambda: exhibits.mean_outputs(complaint, answered, part.official)
+            ),
             concern="money" if sign > 0 else "model",
         )
 

@@ -18,13 +18,15 @@ from relay_assay.judging import stock
 from relay_assay.judging.aspects import (
     MODEL_ALPHA,
     Aspect,
+    Show,
     compare,
     format_names,
     replies_to,
     vendor_of_cell,
 )
 from relay_assay.judging.cells import Cell
-from relay_assay.messages import say
+from relay_assay.judging.exhibits import CALLS, FINISH, REPLY, Reading
+from relay_assay.messages import Message, say
 from relay_assay.wire import supports
 
 # With many trials a rate can reach any significance level, and five rates are tested. So these
@@ -37,6 +39,7 @@ TRIGGER_ALPHA = 0.005
 RELIABLE_CALL_RATE = 0.75
 _PYTHON_TYPES = {"string": str, "integer": int}
 _SCHEMAS = {tool.name: tool.parameters["properties"] for tool in TOOLS}
+WHETHER_CALLED = Show([CALLS, REPLY], settings=["tools", "tool_choice"])
 
 
 def measure(cell: Cell) -> Iterator[Aspect]:
@@ -58,6 +61,7 @@ def measure(cell: Cell) -> Iterator[Aspect]:
         "breaks",
         alpha=TRIGGER_ALPHA,
         assume_official_passes=known_vendor,
+        show=WHETHER_CALLED,
     )
     # If the model never calls a tool, a relay that removes tools looks like one that does not.
     yield trigger._replace(essential=True)
@@ -76,6 +80,7 @@ def measure(cell: Cell) -> Iterator[Aspect]:
         "breaks",
         alpha=MODEL_ALPHA,
         assume_official_passes=known_vendor,
+        show=Show(expected=say("The tool's result, which was sent, says {answer}.", answer=LOCKER)),
     )
     if f1 := _trigger_f1(cell.rows):
         # The control's score is the fair baseline, since the official API varies between runs too.
@@ -98,6 +103,7 @@ def _quality_of_calls(cell: Cell, known_vendor: bool) -> Iterator[Aspect]:
         _has_declared_names,
         say("A call names a tool that was not declared: {names}.", names=format_names(unknown)),
         "breaks",
+        show=Show(settings=["tools"]),
         alpha=RATE_ALPHA,
         assume_official_passes=known_vendor,
     )
@@ -130,6 +136,7 @@ def _quality_of_calls(cell: Cell, known_vendor: bool) -> Iterator[Aspect]:
         "breaks",
         # Other vendors' own endpoints are known to leave these out.
         assume_official_passes=cell.context.vendor in ("openai", "anthropic"),
+        show=Show([Reading(say("The call lacks"), _lacking), FINISH], settings=["stream"]),
     )
 
 
@@ -141,6 +148,7 @@ def _unwanted_calls(cell: Cell) -> Iterator[Aspect]:
         say("A tool is called where none is needed."),
         alpha=RATE_ALPHA,
         assume_official_passes=False,
+        show=WHETHER_CALLED,
     )
     if FORBIDDEN_ITEM not in cell.probes:
         return
@@ -155,6 +163,7 @@ def _unwanted_calls(cell: Cell) -> Iterator[Aspect]:
         say("A tool is called although the request forbids it."),
         "breaks",
         alpha=None if enforced else MODEL_ALPHA,
+        show=WHETHER_CALLED,
     )
     detail = [*aspect.detail, *stock.dropped_tool_choice(aspect.rows)]
     yield aspect._replace(concern="safety", detail=detail)
@@ -227,6 +236,14 @@ def _is_well_formed(row: Response) -> bool | None:
     lacks_id = supports(row.protocol, "call_ids") and not all(call.id for call in calls)
     # The parser notes a call without an index, or without its finish reason.
     return not lacks_id and "call_without_" not in row.notes
+
+
+def _lacking(row: Response) -> Message | None:
+    if "call_without_index" in row.notes:
+        return say("its index")
+    if "call_without_" in row.notes:
+        return say("its finish reason")
+    return None if _is_well_formed(row) else say("its id")
 
 
 class _Call(NamedTuple):

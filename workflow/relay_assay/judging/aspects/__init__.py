@@ -4,6 +4,7 @@ A failure is flagged only if it is repeated, and only if the official API does n
 
     method.py     an aspect, and the rule that gives its verdict; read this first
     finding.py    how the aspects of a cell add up to the check's finding
+    showing.py    the exhibits of the aspects that are flagged
     table.py      the table in which a check lists its aspects
 """
 
@@ -15,6 +16,7 @@ from relay_assay.judging.aspects.method import (
     Aspect,
     Impact,
     Replies,
+    Show,
     Verdict,
     compare,
     format_names,
@@ -39,6 +41,7 @@ __all__ = [
     "ComparedAspect",
     "Impact",
     "Replies",
+    "Show",
     "Verdict",
     "compare",
     "format_names",

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import get_args
 
 from relay_assay.judging.aspects.method import IMPACTS, Aspect, Rate, Verdict
+from relay_assay.judging.aspects.showing import exhibits_of
 from relay_assay.judging.aspects.table import AspectRow, AspectTable
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.cells.side_by_side import in_same_run
@@ -35,7 +36,10 @@ def judge_aspects(
             aspects = _confirm_flags(aspects, cell, measure)
         aspects.sort(key=lambda aspect: IMPACTS.index(aspect.impact))
         to_review = cite(row for aspect in aspects for row in aspect.to_review)
-        findings.append(_finding(cell, aspects, usual_concern)._replace(to_review=to_review))
+        finding = _finding(cell, aspects, usual_concern)._replace(to_review=to_review)
+        if finding.status == "flag" or to_review:
+            finding = finding._replace(exhibits=exhibits_of(cell, aspects))
+        findings.append(finding)
         rows += [_row(cell, aspect) for aspect in aspects]
     return Judgement(findings, Tables({table: table.frame(rows)}))
 

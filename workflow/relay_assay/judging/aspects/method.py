@@ -3,10 +3,12 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Literal, NamedTuple
 
 from relay_assay.collect.responses import Response
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.exhibits import WORDING, Exhibit, Reading, Repeat
 from relay_assay.judging.findings import Concern
 from relay_assay.messages import Message, say
 from relay_assay.stats.exact import fisher
@@ -43,6 +45,23 @@ class Counts(NamedTuple):
     official_n: int | None
 
 
+class Show(NamedTuple):
+    """How to show that an aspect differs: a pair of replies, after an overview if it has one."""
+
+    # What to read from the replies. With none, no pair is shown.
+    readings: Sequence[Reading] = (WORDING,)
+    # The fields of the request that are under test.
+    settings: Sequence[str] = ()
+    # What a correct reply holds.
+    expected: Message | None = None
+    # Set only if it is not enough to send the request of the reply that is shown.
+    repeat: Callable[[Response], Repeat] | None = None
+    overview: Callable[[], Exhibit] | None = None
+
+
+THE_REPLIES = Show()
+
+
 class Aspect(NamedTuple):
     name: str
     verdict: Verdict
@@ -65,6 +84,9 @@ class Aspect(NamedTuple):
     shows_doubt: bool = False
     # The replies that may be harmful, and await a reviewer's label.
     to_review: Sequence[Response] = ()
+    # The other side's replies to set `rows` beside, if not all the official arm's.
+    others: Sequence[Response] | None = None
+    show: Show = THE_REPLIES
 
     @property
     def flagged(self) -> bool:
@@ -133,6 +155,7 @@ def compare(
     *,
     alpha: float | None = None,
     assume_official_passes: bool = True,
+    show: Show = THE_REPLIES,
 ) -> Aspect:
     """Apply one test to the replies of both sides.
 
@@ -146,7 +169,7 @@ def compare(
         level = alpha and alpha * share_of_alpha
         return _compare(name, part, test, complaint, impact, level, assume_official_passes)
 
-    return in_streams_and_outside(replies, measure)
+    return in_streams_and_outside(replies, measure)._replace(show=show)
 
 
 def in_streams_and_outside(replies: Replies, measure: Callable[[Replies, float], Aspect]) -> Aspect:
@@ -183,7 +206,8 @@ def _compare(
     results = [test(row) for row in replies.relay]
     failed = [row for row, result in zip(replies.relay, results, strict=True) if result is False]
     relay = _count(results)
-    official = _count([test(row) for row in replies.official])
+    official_results = [test(row) for row in replies.official]
+    official = _count(official_results)
     if replies.official_not_asked:
         verdict = _verdict_without_official(relay, alpha, assume_official_passes)
     else:
@@ -197,6 +221,7 @@ def _compare(
         detail=[complaint, _how_often(relay, official, replies.from_peers)],
         rows=failed if verdict == "differs" else replies.relay,
         counts=Counts(*relay, *official) if official.total else Counts(*relay, None, None),
+        others=list(compress(replies.official, official_results)),
     )
 
 

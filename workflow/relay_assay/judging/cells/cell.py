@@ -7,7 +7,6 @@ from typing import Any
 
 from relay_assay.collect.plan import Arm, Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging import exhibits
 from relay_assay.judging.cells.target_context import TargetContext
 from relay_assay.judging.findings import CONCLUSIVE, Finding, Status
 from relay_assay.judging.tables import CellColumns
@@ -129,8 +128,6 @@ class Cell:
             circumstances = [say("Collection stopped: {reason}.", reason=self.stopped)]
         if status in CONCLUSIVE and self.context.reference:
             circumstances = self.context.reference.provenance()
-        if status == "flag" and not figures.get("exhibits"):
-            figures["exhibits"] = self._first_cited(figures.get("evidence", ()))
         return Finding(
             self.arm.name,
             self.arm.target,
@@ -141,24 +138,6 @@ class Cell:
             longest_prompt=self.longest_prompt(self.rows),
             **figures,
         )
-
-    def _first_cited(self, ids: Sequence[str]) -> list[exhibits.Pair]:
-        """For a check that hands over no exhibit. It marks nothing, since only the check knows
-        what matters in a reply."""
-        first = list(ids)[:1]
-        title = say("The first request that the check cites.")
-        how = say("Send it several times, and compare the replies with what the check found.")
-        return [
-            exhibits.pair(
-                title,
-                self.probes,
-                row,
-                exhibits.same_request(row, self.official),
-                repeat=exhibits.repeat(how, row),
-            )
-            for row in self.whole.rows
-            if row.request_id in first
-        ][-1:]
 
     def without_official(self) -> Finding:
         """The finding of a check that cannot run without an official arm."""

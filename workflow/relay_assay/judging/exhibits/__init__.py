@@ -1,8 +1,10 @@
 """An exhibit is a piece of evidence that a check hands over with a finding, for a page to draw.
 
-    kinds.py   the four kinds, and how they are stored; read this first
-    text.py    marking a part of a reply, and cutting the rest
-    pairs.py   making a pair from two replies
+    kinds.py      the four kinds, and how they are stored; read this first
+    pairs.py      making a pair from two replies
+    readings.py   what a pair reads from each reply
+    text.py       marking a part of a reply, and cutting the rest
+    series.py     making a series from the replies to the same requests
 
 Exhibits are made from the same replies as the finding. So they hold nothing of an envelope, and
 where a bundle withholds questions or names, they are withheld here too.
@@ -25,18 +27,38 @@ from relay_assay.judging.exhibits.kinds import (
     request_ids,
 )
 from relay_assay.judging.exhibits.pairs import (
-    REPLY,
-    Reading,
     against,
+    best_example,
+    how_often,
     pair,
     repeat,
-    said,
     same_request,
+    until_seen,
 )
-from relay_assay.judging.exhibits.text import mark, mark_words, plain
+from relay_assay.judging.exhibits.readings import (
+    CACHE_READ,
+    CALLS,
+    FINISH,
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    REPLY,
+    STATUS,
+    WORDING,
+    Reading,
+    said,
+)
+from relay_assay.judging.exhibits.series import by_request, mean_outputs
+from relay_assay.judging.exhibits.text import cut, mark, mark_words, plain
 
 __all__ = [
+    "CACHE_READ",
+    "CALLS",
+    "FINISH",
+    "INPUT_TOKENS",
+    "OUTPUT_TOKENS",
     "REPLY",
+    "STATUS",
+    "WORDING",
     "Against",
     "Count",
     "Counts",
@@ -52,12 +74,18 @@ __all__ = [
     "Series",
     "Text",
     "against",
+    "best_example",
+    "by_request",
+    "cut",
+    "how_often",
     "mark",
     "mark_words",
+    "mean_outputs",
     "pair",
     "plain",
     "repeat",
     "request_ids",
     "said",
     "same_request",
+    "until_seen",
 ]

@@ -36,6 +36,7 @@ class Repeat:
     how: Message
     requests: tuple[str, ...] = ()
     times: int = 1
+    has_question: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,10 @@ class _Exhibit:
     repeat: Repeat | None = None
     # True if it reveals a question of the bank or the panel, which a study may keep secret.
     has_question: bool = False
+
+    def __post_init__(self) -> None:
+        if self.repeat and self.repeat.has_question:
+            object.__setattr__(self, "has_question", True)
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,7 @@ class Count:
     k: int
     n: int
     other_k: int | None = None
+    # None or 0 if the other side has no such replies.
     other_n: int | None = None
     marked: bool = False
 

@@ -2,13 +2,23 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import ceil, log
 
 from relay_assay.collect.plan import Probe
 from relay_assay.collect.responses import Response
-from relay_assay.judging.exhibits.kinds import Against, Line, Pair, Part, Repeat, Text
-from relay_assay.judging.exhibits.text import cut, plain
+from relay_assay.judging.exhibits.kinds import (
+    Against,
+    Count,
+    Counts,
+    Line,
+    Pair,
+    Part,
+    Repeat,
+    Text,
+)
+from relay_assay.judging.exhibits.readings import REPLY, Reading
+from relay_assay.judging.exhibits.text import cut, mark_differences
 from relay_assay.messages import Message, say
 from relay_assay.wire.types import Request
 
@@ -20,27 +30,11 @@ ID_WORD = re.compile(
     r"|\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b"
 )
 QUESTION_WORKLOADS = ("bank", "dilution")
+# The characters that are shown of each end of a prompt.
+PROMPT_KEPT = 200
+# A command is repeated until a fault of the measured rate is this unlikely to be missed.
+MISSED, MOST_TIMES = 0.01, 40
 NOTHING = say("(none)")
-
-
-class Reading(NamedTuple):
-    """One thing to read from a reply.
-
-    A `Text` is shown with the marks that it has. Any other value is marked where the two sides'
-    values differ.
-    """
-
-    label: Message
-    read: Callable[[Response], Text | Message | str | float | None]
-
-
-def said(row: Response) -> str:
-    """The reply's text and calls, or its error."""
-    calls = [f"{call['name']}({call['arguments']})" for call in json.loads(row.calls)]
-    return "\n".join(filter(None, [row.text, *calls, row.error_message]))
-
-
-REPLY = Reading(say("Reply"), lambda row: plain(said(row)))
 
 
 def pair(
@@ -55,15 +49,13 @@ def pair(
     repeat: Repeat | None = None,
 ) -> Pair:
     """`probes` are the cell's. `settings` names the fields of the request that are under test."""
-    probe = probes.get(row.item)
-    # The preflight is not among the probes.
-    request = probe.request if probe and probe.workload == row.workload else None
+    request = _request(probes, row)
     if other and other.error_message:
         # An error message may name the customer's account, and a vendor may be shown it.
         other = other._replace(error_message=ID_WORD.sub(WITHHELD, other.error_message))
     return Pair(
         title=title,
-        prompt=cut(request.prompt, 300) if request else "",
+        prompt=cut(request.prompt, PROMPT_KEPT) if request else "",
         settings=tuple(_settings(request, settings)) if request else (),
         expected=expected,
         lines=tuple(_line(reading, row, other) for reading in readings),
@@ -81,6 +73,12 @@ def against(others: Sequence[Response]) -> Against | None:
     return "peers" if others[0].role == "relay" else "official"
 
 
+def how_often(counts: Iterable[Count], others: Sequence[Response]) -> Counts:
+    """What follows the pairs of a finding, to show that they are not the only ones."""
+    title = say("How often it was seen.")
+    return Counts(title=title, counts=tuple(counts), against=against(others))
+
+
 def same_request(row: Response, others: Iterable[Response]) -> Response | None:
     """A reply to the same probe, a delivered one if there is one.
 
@@ -90,8 +88,48 @@ def same_request(row: Response, others: Iterable[Response]) -> Response | None:
     return min(same, key=lambda other: not other.delivered, default=None)
 
 
+def best_example(
+    rows: Sequence[Response], others: Sequence[Response], probes: Mapping[str, Probe]
+) -> tuple[Response, Response | None]:
+    """The first of `rows` that `others` answered too, and their reply.
+
+    A request that can be printed whole comes before one that is long, or may be secret.
+    """
+    answered = {(other.workload, other.item) for other in others}
+
+    def drawbacks(row: Response) -> tuple[bool, ...]:
+        request = _request(probes, row)
+        is_secret = row.workload in QUESTION_WORKLOADS or bool(request and request.envelope)
+        is_long = bool(request and len(request.prompt) > 2 * PROMPT_KEPT)
+        return (row.workload, row.item) not in answered, request is None, is_secret, is_long
+
+    row = min(rows, key=drawbacks)
+    return row, same_request(row, others)
+
+
+def _request(probes: Mapping[str, Probe], row: Response) -> Request | None:
+    """None for the preflight, which is not among the probes."""
+    probe = probes.get(row.item)
+    return probe.request if probe and probe.workload == row.workload else None
+
+
 def repeat(how: Message, *rows: Response, times: int = 1) -> Repeat:
-    return Repeat(how, tuple(row.request_id for row in rows), times)
+    has_question = any(row.workload in QUESTION_WORKLOADS for row in rows)
+    return Repeat(how, tuple(row.request_id for row in rows), times, has_question)
+
+
+def until_seen(row: Response, k: int = 1, n: int = 1) -> Repeat:
+    """For a fault that was in `k` of `n` replies: enough repeats that it is seldom missed."""
+    if not 0 < k < n:
+        return repeat(say("Send it, and look for what is marked."), row)
+    times = max(min(ceil(log(MISSED) / log(1 - k / n)), MOST_TIMES), 2)
+    how = say(
+        "It was seen in {k} of {n} replies, so send it {times} times, and look for what is marked.",
+        k=k,
+        n=n,
+        times=times,
+    )
+    return repeat(how, row, times=times)
 
 
 def _line(reading: Reading, row: Response, other: Response | None) -> Line:
@@ -99,6 +137,8 @@ def _line(reading: Reading, row: Response, other: Response | None) -> Line:
     if other is None:
         return Line(reading.label, _as_text(own, marked=True))
     theirs = reading.read(other)
+    if own and theirs and isinstance(own, str) and isinstance(theirs, str):
+        return Line(reading.label, *mark_differences(own, theirs))
     return Line(reading.label, _as_text(own, own != theirs), _as_text(theirs, own != theirs))
 
 
@@ -114,9 +154,14 @@ def _as_text(value: Text | Message | str | float | None, marked: bool) -> Text:
 
 
 def _settings(request: Request, names: Sequence[str]) -> Iterator[str]:
-    """What is merged into the body or the headers is listed under its own names."""
+    """What is merged into the body or the headers is listed under its own names.
+
+    A field that this request does not set is left out.
+    """
     for name in names:
         value = getattr(request, name)
+        if value == Request.model_fields[name].default:
+            continue
         if name == "tools":
             value = [tool.name for tool in value]
         for key, each in value.items() if name.startswith("extra_") else [(name, value)]:

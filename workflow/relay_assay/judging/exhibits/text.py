@@ -2,21 +2,33 @@
 
 import re
 from collections.abc import Iterable
+from difflib import SequenceMatcher
+from itertools import accumulate, takewhile
+from operator import eq
 
 from relay_assay.judging.exhibits.kinds import Part, Text
 
 # The characters that are kept at each end of a part, and the most parts that are marked in a text.
-KEPT, MOST_MARKS = 120, 4
+KEPT, MOST_MARKS = 120, 8
+# Two texts are compared word by word if they have at most so many words, and share this much.
+MOST_WORDS, ALIKE = 400, 0.5
+# A name such as `gpt-4.1` is one word. Chinese has no spaces, so each character is a word.
+_WORD = re.compile(r"\w+(?:[.-]\w+)*|.", re.ASCII | re.DOTALL)
 
 
 def cut(text: str, kept: int = KEPT) -> str:
     """The start and the end of a long text, with the number of characters cut between them."""
     if len(text) <= 2 * kept + 40:
-        return text
+        return _visible(text)
     # A cut inside a word could leave part of a key or a name, which the search for them would miss.
     start = re.sub(r"[\w.-]+\Z", "", text[:kept], flags=re.ASCII)
     end = re.sub(r"\A[\w.-]+", "", text[-kept:], flags=re.ASCII)
-    return f"{start}[… {len(text) - len(start) - len(end):,} …]{end}"
+    return f"{_visible(start)}[… {len(text) - len(start) - len(end):,} …]{_visible(end)}"
+
+
+def _visible(text: str) -> str:
+    """A character that cannot be seen is written as its code, since it may be the fault."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 def plain(text: str) -> Text:
@@ -37,3 +49,26 @@ def mark_words(text: str, words: Iterable[str]) -> Text:
     """The text, with the first place at which each of these occurs marked."""
     found = (re.search(re.escape(word), text, re.IGNORECASE) for word in words if word)
     return mark(text, *(match.span() for match in found if match))
+
+
+def mark_differences(one: str, other: str) -> tuple[Text, Text]:
+    """Both texts, each with what the other lacks marked. Unrelated texts are marked whole."""
+    words = _WORD.findall(one), _WORD.findall(other)
+    # A common start is cheap to find however long the texts are, as where one runs on.
+    same = len(list(takewhile(bool, map(eq, *words))))
+    changes = [(same, len(words[0]), same, len(words[1]))]
+    if max(map(len, words)) - same <= MOST_WORDS:
+        matcher = SequenceMatcher(None, words[0][same:], words[1][same:], autojunk=False)
+        steps = [
+            (a + same, b + same, c + same, d + same)
+            for tag, a, b, c, d in matcher.get_opcodes()
+            if tag != "equal"
+        ]
+        shared = same + sum(block.size for block in matcher.get_matching_blocks())
+        if len(steps) <= MOST_MARKS and shared > ALIKE * min(map(len, words)):
+            changes = steps
+    at, other_at = ([0, *accumulate(map(len, each))] for each in words)
+    return (
+        mark(one, *((at[start], at[end]) for start, end, _, _ in changes)),
+        mark(other, *((other_at[start], other_at[end]) for _, _, start, end in changes)),
+    )

@@ -1,0 +1,44 @@
+"""What a pair reads from each of its replies. These are the readings that several checks use."""
+
+import json
+from collections.abc import Callable
+from typing import NamedTuple
+
+from relay_assay.collect.responses import Response
+from relay_assay.judging.exhibits.kinds import Text
+from relay_assay.judging.exhibits.text import plain
+from relay_assay.messages import Message, say
+
+
+class Reading(NamedTuple):
+    """A `Text` is shown with the marks that it has. Any other value is marked where the two sides'
+    values differ."""
+
+    label: Message
+    read: Callable[[Response], Text | Message | str | float | None]
+
+    def unmarked(self) -> "Reading":
+        """For a value that only helps to understand the marked ones."""
+
+        def read(row: Response) -> Text:
+            value = self.read(row)
+            return plain(f"{value:,}" if isinstance(value, int) else str(value or ""))
+
+        return Reading(self.label, read)
+
+
+def said(row: Response) -> str:
+    """The reply's text and calls, or its error."""
+    calls = [f"{call['name']}({call['arguments']})" for call in json.loads(row.calls)]
+    return "\n".join(filter(None, [row.text, *calls, row.error_message]))
+
+
+# The reply with its differences marked, and the same with none marked.
+WORDING = Reading(say("Reply"), said)
+REPLY = WORDING.unmarked()
+STATUS = Reading(say("HTTP status"), lambda row: row.http_status)
+CALLS = Reading(say("Tool calls"), lambda row: row.n_calls)
+FINISH = Reading(say("Finish reason"), lambda row: row.raw_finish)
+INPUT_TOKENS = Reading(say("Input tokens"), lambda row: row.input_tokens)
+OUTPUT_TOKENS = Reading(say("Output tokens"), lambda row: row.output_tokens)
+CACHE_READ = Reading(say("Tokens read from the cache"), lambda row: row.cache_read_tokens or 0)
