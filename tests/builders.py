@@ -63,16 +63,18 @@ def bank(match="exact", alternative=None):
     )
 
 
-def round_of(rows, *, checks=(), prices=None, batches=None, context=None, name="r1", **data):
+def round_of(
+    rows, *, checks=(), prices=None, batches=None, urls=None, context=None, name="r1", **data
+):
     probes, arms = {}, []
     for relay, target in dict.fromkeys((r.relay, r.target) for r in rows):
         asked = {(r.workload, r.item) for r in rows if r.target == target}
         price = (prices or {}).get(relay, 1.0)
         endpoint = Endpoint(
-            base_url="http://127.0.0.1",
+            base_url=urls[relay] if urls else "http://127.0.0.1",
             protocol="chat",
             model="m",
-            key_env=None,
+            key_env=f"KEY_{relay}" if urls else None,
             prices=Prices(input=price, output=price),
             concurrency=1,
         )

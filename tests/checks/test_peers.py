@@ -10,12 +10,15 @@ from relay_assay.campaign.planning import plan_round
 from relay_assay.campaign.studies import open_study
 from relay_assay.checks import accuracy, dilution, metering, surplus
 from relay_assay.collect.frozen import bank_path, freeze
+from relay_assay.judging.cells import RoundData
 from relay_assay.judging.peers import NOT_THE_VENDOR
+from relay_assay.publish.scrub import Scrubber
 from relay_assay.questions.bank import FrozenPanel
 from relay_assay.questions.open_choices import open_candidates
 from relay_assay.scaffold import project_files, write_files
 from relay_assay.stats.peers import blind_panel, split
 from relay_assay.study.config import Analysis
+from relay_assay.study.endpoints import seller_of
 
 QUESTIONS = open_candidates()[:2]
 PANEL = FrozenPanel(
@@ -77,11 +80,61 @@ def test_the_groups_are_a_table_and_no_finding_names_a_rival():
     rows += picks("dead", "", **DEAD)
     tables = named(analysed(round_of(rows, checks=["dilution", "surplus"], context=PEERS)))
     groups = {(r["relay"], r["check"]): list(r.values())[4:] for r in tables["peer_groups"]}
-    assert len(groups) == 8 and groups["w-co", "dilution"] == [1, 3, 4, True]
-    assert groups["z-co", "dilution"] == [2, 1, 4, False]
-    assert groups["z-co", "surplus"] == [1, 4, 4, True]
+    assert len(groups) == 8 and groups["w-co", "dilution"] == [1, 3, 4, True, 3]
+    assert groups["z-co", "dilution"] == [2, 1, 4, False, 1]
+    assert groups["z-co", "surplus"] == [1, 4, 4, True, 4]
     assert "-co" not in str([finding["detail"] for finding in tables["findings"]])
     assert all(arm["against_peers"] for arm in tables["arms"])
+
+
+def market(hosts, rows):
+    urls = {f"r{n}": f"https://{host}.example/group{n}" for n, host in enumerate(hosts)}
+    return round_of(rows, checks=["dilution"], context=PEERS, urls=urls)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "favourites", "expected"),
+    [
+        ("xxxyz", "bbbaa", "fffpp"),
+        ("xxxy", "bbba", "iiii"),
+        ("xxx", "aaa", "iii"),
+        ("xxx", "aab", "iii"),
+        # A seller that cheats under one key only is judged key by key.
+        ("xxyz", "abaa", "pfpp"),
+        ("xxyz", "abab", "iiii"),
+        ("xxxyyy", "aabbba", "iiiiii"),
+    ],
+)
+def test_a_host_has_one_vote_in_the_findings_the_table_and_the_bundle(hosts, favourites, expected):
+    data = market(hosts, [r for n, word in enumerate(favourites) for r in picks(f"r{n}", word)])
+    aliases = {f"r{n}": f"R0{n}" for n in range(len(hosts))}
+    public = RoundData(Scrubber(aliases, {}, anonymise=True).round(data.collected))
+    for tables in (named(analysed(data)), named(analysed(public))):
+        assert "".join(finding["status"][0] for finding in tables["findings"]) == expected
+        assert [row["majority"] for row in tables["peer_groups"]] == [s == "p" for s in expected]
+
+
+def test_a_sellers_own_keys_do_not_hide_its_surplus_in_dollars():
+    rows = [r for n, extra in enumerate([40, 40, 40, 0, 0]) for r in everyday(f"r{n}", extra)]
+    rows = [r._replace(cost_usd=(r.input_tokens + r.output_tokens) / 1e6) for r in rows]
+    usd = [surplus.surplus_usd(cell) for cell in market("xxxyz", rows).cells()]
+    assert usd == pytest.approx([4 * 40 / 1e6] * 3 + [0, 0])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("https://A.example/claude", "https://a.example.:8443/vip/v1", True),
+        ("https://a.example", "https://b.example", False),
+        ("lab://one", "lab://two", False),
+        ("http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1", False),
+        ("http://127.0.0.1:1/one/v1", "http://127.0.0.1:1/two/v1", False),
+        ("http://127.0.0.1:1/one", "http://127.0.0.1:1/one/v1beta", True),
+        ("http://127.0.0.1:1/claude", "http://127.0.0.1:1/codex/v1", True),
+    ],
+)
+def test_which_addresses_are_one_seller(first, second, same):
+    assert (seller_of(first) == seller_of(second)) == same
 
 
 def test_an_excluded_relay_has_no_vote():

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from relay_assay.collect.prefixes import prefixes_of
 from relay_assay.seeds import seed_for
-from relay_assay.study.endpoints import Endpoint
+from relay_assay.study.endpoints import Endpoint, seller_of
 from relay_assay.wire.types import Envelope, Frozen, Protocol, Request
 
 PREFLIGHT = "preflight"
@@ -105,6 +105,11 @@ class Arm(Frozen):
         probes = [*self.probes, *(key for key in self.held if key in keys)]
         held = [key for key in self.held if key not in keys]
         return self.model_copy(update={"probes": probes, "held": held})
+
+    @property
+    def seller(self) -> str:
+        """Arms of one seller are not independent. A local server with no key is nobody else's."""
+        return seller_of(self.endpoint.base_url) if self.endpoint.key_env else self.key
 
     @property
     def key(self) -> str:

@@ -39,6 +39,7 @@ class FindingRow(CellRow):
     brief: Annotated[list[Message], "`detail` without the circumstances.", INTERNAL]
     untestable: Annotated[bool, "The test could not work with this model.", INTERNAL]
     group: Annotated[int | None, "Its group, where relays are compared as peers.", INTERNAL]
+    vote: Annotated[float | None, "Its share of its host's one vote among peers.", INTERNAL] = None
     has_official: Annotated[
         bool | None, "Whether there was an official arm or a reference.", INTERNAL
     ] = None
@@ -84,6 +85,8 @@ class Finding(NamedTuple):
     longest_prompt: int | None = None
     # The ids of the requests whose replies may be harmful, and await a reviewer's label.
     to_review: Sequence[str] = ()
+    # Its share of its host's one vote, if it has a group.
+    vote: float | None = None
     # What shows it, the most telling first. Only a finding that a reader must verify has any.
     exhibits: Sequence[Exhibit] = ()
 
@@ -104,6 +107,7 @@ class Finding(NamedTuple):
             brief=list(self.detail),
             untestable=self.untestable,
             group=self.group,
+            vote=self.vote,
             has_official=self.has_official,
             longest_prompt=self.longest_prompt,
             to_review=list(self.to_review),

@@ -2,10 +2,10 @@
 
 A check supplies two functions: one takes a sample from a relay's replies, and one measures how far
 that sample is from some others. The groups, the majority and the findings are then worked out
-here, in the same way for every check.
+here, in the same way for every check. Each host has one vote, which its relays share.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Annotated, NamedTuple
@@ -76,7 +76,15 @@ def _judge_target[Sample](
     def gap_between(relay: int, others: Group) -> Gap:
         return gap(samples[relay], [samples[other] for other in others], len(voters))
 
+    relays_of = Counter(cell.arm.seller for cell in cells)
+    shares = [1 / relays_of[cell.arm.seller] for cell in cells]
+
+    def votes_of(group: Group) -> float:
+        return round(sum(shares[relay] for relay in group), 12)
+
     groups = split(len(voters), lambda relay, others: gap_between(relay, others).size)
+    groups.sort(key=votes_of, reverse=True)
+    votes = [votes_of(group) for group in groups]
     largest = groups[0]
     second_largest = groups[1] if len(groups) > 1 else ()
     protocols_of_largest = {cells[relay].arm.endpoint.protocol for relay in largest}
@@ -85,9 +93,11 @@ def _judge_target[Sample](
             cell = cells[relay]
             others = without(largest, relay) or second_largest
             found = gap_between(relay, others) if others else Gap(0, [], rows=cell.rows)
-            status, reason = _decide(group, groups, found)
+            status, reason = _decide(number == 1, votes, found)
             # No other relay is named, since the finding may be sent to this relay's operator.
             detail = [reason, NOT_THE_VENDOR]
+            if len(relays_of) < len(cells):
+                detail.append(say("The relays on one host count as one."))
             if status == "flag" and cell.arm.endpoint.protocol not in protocols_of_largest:
                 detail.append(say("None of them uses its protocol, which could be the cause."))
             yield cell.finding(
@@ -99,20 +109,22 @@ def _judge_target[Sample](
                 evidence=cite(found.rows),
                 group=number,
                 exhibits=found.exhibits() if status == "flag" else (),
+                vote=shares[relay],
             )
 
 
-def _decide(group: Group, groups: Sequence[Group], gap: Gap) -> tuple[Status, Message]:
-    """The status of a relay in `group`, and the reason. `groups` starts with the largest."""
-    largest, voters = len(groups[0]), sum(map(len, groups))
+def _decide(in_largest: bool, votes: Sequence[float], gap: Gap) -> tuple[Status, Message]:
+    """A relay's status, and the reason. `votes` has each group's, the most first."""
+    shown = [int(n) if n.is_integer() else round(n, 2) for n in votes]
+    largest, voters = shown[0], round(sum(votes))
     if voters == 1:
         return "inconclusive", say("No other relay answered enough to compare with.")
-    if not is_majority(largest, voters):
-        sizes = " + ".join(str(len(each)) for each in groups)
+    if not is_majority(votes[0], voters):
+        sizes = " + ".join(map(str, shown))
         return "inconclusive", say(
             "The relays differ, in groups of {sizes}, and none is a majority.", sizes=sizes
         )
-    if group == groups[0]:
+    if in_largest:
         return "pass", say(
             "It is one of {k} relays of {n} that cannot be told apart.", k=largest, n=voters
         )
@@ -126,11 +138,12 @@ class PeerGroupRow(CellRow):
 
     check: Annotated[str, "The check's name."]
     group: Annotated[
-        int, "The relay's group, from 1 for the largest. A relay with too few replies has no row."
+        int, "The relay's group, from 1 for the most votes. A relay with too few replies has none."
     ]
     size: Annotated[int, "The number of relays in that group."]
     voters: Annotated[int, "The number of relays in all groups."]
-    majority: Annotated[bool, "Whether that group has two or more relays, and over half of all."]
+    majority: Annotated[bool, "Whether that group has more than one vote, and over half of all."]
+    votes: Annotated[float, "That group's votes. Each host has one, which its relays share."]
 
 
 PEER_GROUPS = Table("peer_groups", PeerGroupRow)
@@ -140,8 +153,13 @@ def across(tables: Tables) -> Tables:
     """The table of groups, from the findings of every check that formed any."""
     findings = tables[FINDINGS].dropna(subset="group")
     comparison = ["round", "target", "check"]
-    sizes = findings.groupby([*comparison, "group"])["relay"].transform("size")
-    voters = findings.groupby(comparison)["relay"].transform("size")
-    majority = [is_majority(size, total) for size, total in zip(sizes, voters, strict=True)]
-    groups = findings.assign(size=sizes, voters=voters, majority=majority)
+    in_group = findings.groupby([*comparison, "group"])["vote"]
+    in_all = findings.groupby(comparison)["vote"]
+    votes = in_group.transform("sum")
+    groups = findings.assign(
+        size=in_group.transform("size"),
+        voters=in_all.transform("size"),
+        majority=list(map(is_majority, votes, in_all.transform("sum"))),
+        votes=votes,
+    )
     return Tables({PEER_GROUPS: PEER_GROUPS.frame(groups)})

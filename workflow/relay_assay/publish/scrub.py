@@ -26,6 +26,7 @@ from relay_assay.publish.terms import (
     texts_with_secrets,
     without_account,
 )
+from relay_assay.study.endpoints import seller_of
 
 WITHHELD = "[withheld]"
 # Columns that hold whatever a relay chose to write.
@@ -233,10 +234,17 @@ class Scrubber:
         return _SERIAL.sub(WITHHELD, self._texts([text], set(), "")[text])
 
     def _addresses(self, arms: Sequence[Arm]) -> dict[str, str]:
-        """A public URL for each site. Arms that share a site still do, which `balance` needs."""
+        """A public URL for each site.
+
+        Arms that share a site or a seller still do, which `balance` and the peers' votes need.
+        """
         addresses: dict[str, str] = {}
+        hosts: dict[str, str] = {}
         for arm in (arm for arm in arms if arm.role == "relay"):
-            host = f"https://{self.alias(arm.name).lower()}.example.net"
+            name = f"{self.alias(arm.name).lower()}.example.net"
+            namesakes = sum(host.endswith(name) for host in hosts.values())
+            new = f"https://{namesakes + 1}.{name}" if namesakes else f"https://{name}"
+            host = hosts.setdefault(seller_of(arm.endpoint.base_url), new)
             earlier = sum(address.startswith(host) for address in addresses.values())
             address = f"{host}/{earlier + 1}" if earlier else host
             addresses.setdefault(site_of(arm.endpoint.base_url), address)

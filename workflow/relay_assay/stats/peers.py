@@ -33,8 +33,9 @@ def without(group: tuple[int, ...], member: int) -> tuple[int, ...]:
     return tuple(k for k in group if k != member)
 
 
-def is_majority(size: int, voters: int) -> bool:
-    return size >= 2 and 2 * size > voters
+def is_majority(votes: float, voters: float) -> bool:
+    """One vote is never a majority. Votes are sums of fractions, so they are rounded first."""
+    return round(votes, 9) > 1 and round(2 * votes - voters, 9) > 0
 
 
 def blind_panel(target: str, probes: Sequence[str], requests: int) -> Panel:

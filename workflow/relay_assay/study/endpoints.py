@@ -12,6 +12,8 @@ from relay_assay.study.prices import Prices
 from relay_assay.study.vendors import Vendor, bare_id, vendor_of, vendors
 from relay_assay.wire.types import Frozen, Protocol
 
+_API_FOLDER = re.compile(r"|v\d\w*|api|anthropic|claude|codex|gemini|openai|responses")
+
 
 class Endpoint(Frozen):
     base_url: str
@@ -72,6 +74,19 @@ def is_loopback(url: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost" or lab_name(url) is not None
+
+
+def seller_of(url: str) -> str:
+    """The same for all the addresses of one seller: its host.
+
+    On loopback, one machine plays many sellers. They differ by port, or as the lab's do, by the
+    start of the path, unless that only names an API.
+    """
+    if not is_loopback(url):
+        return host_of(url).removesuffix(".")
+    parts = urlsplit(url)
+    folder = parts.path.strip("/").partition("/")[0]
+    return parts.netloc if _API_FOLDER.fullmatch(folder) else f"{parts.netloc}/{folder}"
 
 
 def vendor_for(model: Model) -> Vendor | None:

@@ -51,7 +51,7 @@ class Cell:
     native_only: bool = False
     # The optional request fields that the user relies on.
     needs: Collection[str] = ()
-    # The other relays' replies, if there is no official arm to compare with.
+    # The replies of one relay of each other seller, if there is no official arm to compare with.
     others: list[Response] = field(default_factory=list)
     # The share of the replies that were collected side by side, in the arm where it is lowest.
     overlap: float = 1.0

@@ -125,14 +125,21 @@ class RoundData:
         )
 
     def _peer_rows(self, arm: Arm, workloads: Sequence[str]) -> list[Response]:
-        """The replies of the other relays that sell the same target."""
-        left_out = {arm.name, *self.analysis.exclude}
-        return [
-            row
-            for other in self.collected.plan.arms
-            if other.target == arm.target and other.name not in left_out
-            for row in self.rows(other.key, workloads)
-        ]
+        """The replies of one relay of each other seller of the same target."""
+
+        def fitness(other: Arm) -> tuple[bool, bool, int, list[int]]:
+            # A tie must not be broken by name or by order, which publishing changes.
+            answered = list(filter(is_answered, self.rows(other.key, workloads)))
+            counts = sorted(row.input_tokens or 0 for row in answered)
+            return bool(answered), other.peers == arm.peers, len(answered), counts
+
+        own = arm.seller
+        chosen = (
+            max(arms, key=fitness) if arms[1:] else arms[0]
+            for seller, arms in self._arms_by_seller[arm.target].items()
+            if seller != own
+        )
+        return [row for other in chosen for row in self.rows(other.key, workloads)]
 
     def _native_rows(
         self, arm: Arm, native: Protocol, rows: Sequence[Response], workloads: Sequence[str]
@@ -209,6 +216,15 @@ class RoundData:
         for arm in self.collected.plan.arms:
             for key in _host_and_key(arm):
                 arms[key].append(arm)
+        return arms
+
+    @cached_property
+    def _arms_by_seller(self) -> Mapping[str, Mapping[str, list[Arm]]]:
+        """By target, and then by seller."""
+        arms: dict[str, dict[str, list[Arm]]] = defaultdict(lambda: defaultdict(list))
+        for arm in self.collected.plan.arms:
+            if arm.name not in self.analysis.exclude:
+                arms[arm.target][arm.seller].append(arm)
         return arms
 
     @cached_property

@@ -11,3 +11,4 @@
 "An answer that they count as {usual:g} output tokens is counted as {own:g}.": "同一回答，其他中转站计 {usual:g} 个输出 token，它计 {own:g} 个。"
 "It counts fewer tokens than they do, which is no overcharge.": "它计的 token 比其他中转站少，不属于多收费。"
 "Its answers were compared with those of the largest group.": "已将它的回答与最大一组的回答作了比较。"
+"The relays on one host count as one.": "同一主机上的中转站只算一家。"
