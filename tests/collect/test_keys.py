@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 
 from helpers.relay import Reply, Server, after_preflight, answer, document, error, events
 from helpers.studies import KEYS, everything_under
-from relay_assay.collect.redact import MARK, Redactor
+from relay_assay.collect.redact import MARK, Redactor, redactor_for
+from relay_assay.study.endpoints import Endpoint
+from relay_assay.study.prices import Prices
 
 redact = Redactor(KEYS.values())
 
@@ -147,6 +149,58 @@ def test_ordinary_answers_are_never_damaged():
             texts += [cell for row in csv.reader(file) for cell in row]
     for text in texts + [json.dumps(text) for text in texts]:
         assert tricky(text) == text and not tricky.hides_key(text)
+
+
+def endpoint_with(header):
+    fields = {"base_url": "https://a.example", "protocol": "chat", "concurrency": 1}
+    fields |= {"model": "claude-opus-5", "key_env": "A_KEY", "prices": Prices(input=1, output=1)}
+    return Endpoint(**fields, headers={header: "VALUE"} if header else {})
+
+
+HONEST = json.dumps(
+    {
+        "model": "claude-opus-5-20260101",
+        "content": "Serendipity, says Claude Code at https://github.com/a/b in application/json",
+        "fallback": "claude-haiku-4-5",
+        "usage": {"completion_tokens": 12345678},
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [
+        ("x-model", "claude-opus-5"),
+        ("x-model-key", "claude-opus-5"),
+        ("x-route", "eu=anthropic/claude-opus-5-20260101"),
+        ("x-fallback", "claude-haiku-4-5"),
+        ("x-title", "Claude Code"),
+        ("x-project", "Serendipity"),
+        ("x-account", "12345678"),
+        ("accept", "application/json"),
+        ("http-referer", "https://github.com/me/app"),
+        ("x-api-key", "sk-claude-opus-5-Zq8vR2mXw4Lp"),
+    ],
+)
+def test_a_header_damages_neither_its_own_relays_replies_nor_anothers(header, value):
+    for endpoint in (endpoint_with(header), endpoint_with(None)):
+        assert redactor_for(endpoint, KEYS | {"VALUE": value})(HONEST) == HONEST
+
+
+@pytest.mark.parametrize("key", ["Serendipity", "sk-completion_tokens-20260101-Zq8vR2mXw4Lp"])
+def test_one_relays_key_does_not_damage_anothers_replies(key):
+    assert redactor_for(endpoint_with(None), KEYS | {"B_KEY": key})(HONEST) == HONEST
+
+
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [("x-team", "acme-prod-77"), ("x-password", "opensesame"), (None, KEYS["OFFICIAL_KEY"])],
+)
+def test_a_private_header_and_an_upstreams_key_are_still_removed(header, value):
+    assert (
+        redactor_for(endpoint_with(header), KEYS | {"VALUE": value})(f"bad {value}")
+        == f"bad {MARK}"
+    )
 
 
 @given(st.text(), st.text(), st.sampled_from(list(KEYS.values())))

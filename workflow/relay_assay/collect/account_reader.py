@@ -128,7 +128,7 @@ class AccountReader:
             run.write(stored_log.with_names_cleaned(record, self._without_key))
 
     def _without_key(self, text: str) -> str:
-        redact = self.worker.run.redact
+        redact = self.worker.redact
         return "?" if redact.hides_key(clean := redact(text)) else clean
 
     def _lacks_a_charge(self, matches: Sequence[Match]) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 import httpx
 
 from relay_assay.collect.keys import NO_KEY, further_headers, read_keys
-from relay_assay.collect.redact import Redactor
+from relay_assay.collect.redact import redactor_for
 from relay_assay.collect.transport import client_for, exchange
 from relay_assay.study.config import Limits
 from relay_assay.study.endpoints import Endpoint
@@ -116,7 +116,9 @@ def with_log(books: Books, endpoint: Endpoint) -> Books:
     try:
         charges = _ask(endpoint, lambda site: site.log(books.unit_usd))
     except Unreadable as error:
-        return replace(books, problem=Redactor(read_keys([endpoint]).values())(str(error))[:200])
+        return replace(
+            books, problem=redactor_for(endpoint, read_keys([endpoint]))(str(error))[:200]
+        )
     return replace(books, program="new-api", charges=charges)
 
 

@@ -27,7 +27,7 @@ async def _read(worker: Worker) -> Reading:
         raise error_type(got.broke.message if got.broke else f"HTTP {got.status}")
     # Only the figures are kept: these bodies describe the key and its owner.
     reading = READERS[name].current(got.body).times(worker.quota_usd / QUOTA_USD)
-    return replace(reading, currency=reading.currency and run.redact(reading.currency)[:20])
+    return replace(reading, currency=reading.currency and worker.redact(reading.currency)[:20])
 
 
 async def read_balance_once(worker: Worker) -> Reading | None:
@@ -70,7 +70,7 @@ async def read_balance(
         try:
             reading = await _read(worker)
         except Unreadable as error:
-            problem, failures = run.redact(str(error))[:200], failures + 1
+            problem, failures = worker.redact(str(error))[:200], failures + 1
             if failures == 2 or isinstance(error, _RateLimited):
                 break
             continue

@@ -1,12 +1,19 @@
-"""Removing keys from whatever a relay sends back: whole, in part, masked, hashed or encoded."""
+"""Removing keys from whatever a relay sends back: whole, in part, masked, hashed or encoded.
+
+Replies are evidence, so nothing is removed that an honest reply could hold by itself.
+"""
 
 import base64
 import hashlib
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from urllib.parse import unquote
+
+from relay_assay.study.endpoints import Endpoint
+from relay_assay.study.misplaced_keys import ABOUT_KEYS, holds_key
+from relay_assay.study.vendors import bare_id, vendor_of
 
 MARK = "[redacted]"
 # Shorter keys are placeholders such as "ollama", and removing them would damage answers.
@@ -21,6 +28,11 @@ _ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])|\\(/)")
 _MAY_ESCAPE = re.compile(r"[%&\\]")
 # How many characters of a key a mask may leave at either end, longest first.
 _SHOWN = range(FRAGMENT + 8, 1, -1)
+# Words such as a client's title, which may be an answer too, and media types.
+_ORDINARY = re.compile(r"[A-Za-z ]+|(application|text)/[a-z+-]+([,;].*)?")
+
+# Each endpoint asks about every other's key.
+_looks_like_key = lru_cache(maxsize=None)(holds_key)
 
 
 def _forms(key: str) -> list[str]:
@@ -36,25 +48,57 @@ def _without_numbers(pieces: Iterable[str]) -> set[str]:
     return {piece for piece in pieces if not piece.isdigit()}
 
 
+def _names_model(value: str, model: str) -> bool:
+    words = re.split(r"[\s,;=]+", value)
+    has_own = len(bare_id(model)) >= SHORTEST_KEY and bare_id(model) in value
+    return has_own or any(vendor_of(bare_id(word)) for word in words)
+
+
+def redactor_for(endpoint: Endpoint, keys: Mapping[str, str]) -> "Redactor":
+    """For this endpoint's replies. `keys` may also hold other endpoints' keys and header values.
+
+    Only what it was sent can come back in part or disguised. Another's key can still come back
+    whole, from a gateway that has that key for its upstream.
+    """
+    own, whole = (
+        [keys.get(endpoint.key_env or "", "")],
+        list(filter(_looks_like_key, keys.values())),
+    )
+    for name, variable in endpoint.headers.items():
+        value = keys.get(variable, "")
+        if ABOUT_KEYS.search(name) or holds_key(value):
+            own.append(value)
+        elif not (_ORDINARY.fullmatch(value) or _names_model(value, endpoint.model)):
+            whole.append(value)
+    return Redactor(own, whole, endpoint.model)
+
+
 class Redactor:
-    def __init__(self, keys: Iterable[str]) -> None:
+    def __init__(self, keys: Iterable[str], whole: Iterable[str] = (), model: str = "") -> None:
+        """`whole` are removed only as they are. No part of the id `model` is taken for a key."""
+
+        def removable(values: Iterable[str]) -> set[str]:
+            return {value for value in values if len(value) >= SHORTEST_KEY and value not in model}
+
         # Of a header's value such as "Basic ...", the last word may be echoed alone.
-        secrets = {part for key in keys for part in (key, key.rpartition(" ")[2])}
-        self._keys = sorted({key for key in secrets if len(key) >= SHORTEST_KEY}, key=len)[::-1]
+        secrets = removable(part for key in keys for part in (key, key.rpartition(" ")[2]))
+        self._keys = sorted(secrets | _without_numbers(removable(whole)), key=len, reverse=True)
         # Keys begin in few ways, so most texts need not be searched for each.
         self._starts = {key[:3] for key in self._keys}
         self._reveals_key_cached = lru_cache(maxsize=4096)(self._reveals_key)
-        forms = [form.lower() for key in self._keys for form in _forms(key)]
-        self._fragments = _without_numbers(
-            form[start : start + FRAGMENT]
-            for form in forms
-            for start in range(len(form) - FRAGMENT + 1)
+        # A reply may put a prefix before the id, or a date after it.
+        public = f"-{model}- /{model}".lower()
+        forms = [form.lower() for key in secrets for form in _forms(key)]
+        fragments = (
+            form[i : i + FRAGMENT] for form in forms for i in range(len(form) - FRAGMENT + 1)
         )
-        self._short = _without_numbers(
-            form[:n] for form in forms for n in range(SHORTEST_KEY, FRAGMENT)
-        )
+        short = (form[:n] for form in forms for n in range(SHORTEST_KEY, FRAGMENT))
+        self._fragments = {
+            part for part in _without_numbers(fragments) if part not in public
+        }
+        self._short = {part for part in _without_numbers(short) if part not in public}
         # one-api and new-api keep a key without its `sk-`.
-        bare = {*self._keys, *(key.removeprefix("sk-") for key in self._keys)}
+        bare = {*secrets, *(key.removeprefix("sk-") for key in secrets)}
         self._heads = {key[:n] for key in bare for n in _SHOWN}
         self._tails = {key[-n:] for key in bare for n in _SHOWN}
 

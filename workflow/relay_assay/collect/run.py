@@ -11,7 +11,6 @@ from relay_assay.collect.budget import Budget
 from relay_assay.collect.journal import Record, Writer
 from relay_assay.collect.plan import Plan
 from relay_assay.collect.rate_limiter import RateLimiter
-from relay_assay.collect.redact import Redactor
 from relay_assay.collect.state import State
 from relay_assay.study.config import Limits
 from relay_assay.study.endpoints import Endpoint
@@ -29,7 +28,6 @@ class Run:
     budget: Budget
     limits: Limits
     keys: dict[str, str]
-    redact: Redactor
     lab_url: str | None
     # Why nothing more is to be sent by any worker. Requests in flight still finish.
     halt: str | None = None

@@ -21,7 +21,6 @@ from relay_assay.collect.journal import Journal, Record, Writer
 from relay_assay.collect.keys import read_keys
 from relay_assay.collect.plan import Plan
 from relay_assay.collect.progress import show_progress
-from relay_assay.collect.redact import Redactor
 from relay_assay.collect.run import Run, now
 from relay_assay.collect.state import State
 from relay_assay.collect.worker import Worker
@@ -62,7 +61,7 @@ def collect(
     writer = Writer(journal, reserve=not all(arm.endpoint.simulated for arm, _ in todo))
 
     async def main() -> str | None:
-        run = Run(plan, state, writer, budget, limits, keys, Redactor(keys.values()), lab_url)
+        run = Run(plan, state, writer, budget, limits, keys, lab_url)
         if plan != state.plan:
             run.write({"type": "plan", "plan": plan.model_dump(mode="json")})
         start = {"type": "start", "at": now(), "software": version("relay-assay")}

@@ -16,6 +16,7 @@ from relay_assay.collect import charges, evidence, parent, privacy
 from relay_assay.collect.arm_budget import ArmBudget
 from relay_assay.collect.keys import NO_KEY, WRONG_KEY, further_headers
 from relay_assay.collect.plan import PREFLIGHT, SECOND_TURN, Arm, Job, Plan, digest
+from relay_assay.collect.redact import redactor_for
 from relay_assay.collect.run import Run, now
 from relay_assay.collect.state import ACCOUNT_FAILURES, Fate, StopKind, fate_of, may_be_refused
 from relay_assay.collect.stored_log import call_key
@@ -90,6 +91,7 @@ class Worker:
             self.base_url = f"{run.lab_url}/{self.base_url.removeprefix('lab://')}"
         self.key = run.keys.get(endpoint.key_env or "", NO_KEY)
         self.further_headers = further_headers(endpoint, run.keys)
+        self.redact = redactor_for(endpoint, run.keys)
         self.client = _lab_client() if endpoint.simulated else client_for(self.base_url)
         self.rate_limiter = run.rate_limiter(endpoint)
         self.arm_budget = ArmBudget(run, arm)
@@ -339,7 +341,9 @@ class Worker:
             limits = limits.model_copy(update={"deadline_s": PREFLIGHT_DEADLINE_S})
         raw = await exchange(self.client, http.url, headers, content.encode(), limits)
 
-        read = partial(evidence.read_safely, raw, endpoint.protocol, request.count_only, run.redact)
+        read = partial(
+            evidence.read_safely, raw, endpoint.protocol, request.count_only, self.redact
+        )
         safe, reply = await asyncio.to_thread(read) if len(raw.body) > LARGE_BYTES else read()
         outcome = {"type": "received", "id": job.id, "attempt": attempt}
         record, shown = evidence.to_record(safe), reply

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from relay_assay import wire
 from relay_assay.collect.keys import NO_KEY, further_headers, read_keys
-from relay_assay.collect.redact import Redactor
+from relay_assay.collect.redact import redactor_for
 from relay_assay.collect.transport import client_for, exchange
 from relay_assay.errors import AssayError
 from relay_assay.quick.aliases import is_same
@@ -29,7 +29,7 @@ def list_models(endpoint: Endpoint, protocols: Sequence[Protocol]) -> list[str]:
 async def _list_models(endpoint: Endpoint, protocols: Sequence[Protocol]) -> list[str]:
     keys = read_keys([endpoint])
     key = keys.get(endpoint.key_env or "", NO_KEY)
-    redact = Redactor(keys.values())
+    redact = redactor_for(endpoint, keys)
     # It is encoded only to get the headers that the protocol requires.
     empty_request = Request(prompt="", max_output_tokens=1)
     causes = []

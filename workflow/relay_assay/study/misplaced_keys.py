@@ -6,6 +6,8 @@ that spells no words. Model ids, however long, are made of words and short numbe
 
 import re
 
+# The names of settings, headers and variables that have to do with a key.
+ABOUT_KEYS = re.compile(r"auth|key|token|secret|credential|password|cookie|^aws$", re.IGNORECASE)
 _PREFIXED = re.compile(
     r"(?<![A-Za-z0-9])(?:sk[-_][\w-]{16,}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.)", re.ASCII
 )

@@ -108,7 +108,7 @@ class VideoWorker(Worker):
             self.arm_budget.count_excess(ordered, reported_usd(request, endpoint, reply))
 
     def _redacted(self, raw: Exchange) -> Exchange:
-        safe = evidence.cleaned(raw, self.run.redact)
+        safe = evidence.cleaned(raw, self.redact)
         return replace(safe, body=_SIGNED.sub(rb"\1" + MARK.encode(), safe.body), chunks=[])
 
     def _record_reply(self, job: Job, fate: Fate, safe: Exchange) -> None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from relay_assay.checks.echo.sightings import repeated, rows_in, sightings
+from relay_assay.collect.redact import MARK
 from relay_assay.collect.responses import Response
 from relay_assay.judging import exhibits, illegal
 from relay_assay.judging.aspects import (
@@ -79,7 +80,8 @@ def _has_blank_names(replies: Replies) -> bool:
 def _model_field(
     cell: Cell, replies: Replies, official_names: set[str], right_names: set[str]
 ) -> Aspect:
-    seen = sightings(replies.relay, lambda row: [row.model] if row.model else [])
+    # A name from which a key was removed is no longer what the relay wrote.
+    seen = sightings(replies.relay, lambda r: [r.model] if r.model and MARK not in r.model else [])
     right = {identity(name) for name in right_names}
     wrong = {name: rows for name, rows in repeated(seen).items() if identity(name) not in right}
     sold = cell.context.model
