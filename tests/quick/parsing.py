@@ -22,4 +22,4 @@ def request_for(*words, url="https://relay.example"):
 
 def comparison_for(*words):
     args = parser(compare).parse_args([*map(str, words)])
-    return comparison_from_providers(args.files, read_check_options(args))
+    return comparison_from_providers(args.files, read_check_options(args), args.only)

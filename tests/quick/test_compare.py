@@ -13,6 +13,7 @@ from relay_assay.campaign.studies import open_study
 from relay_assay.cli import main
 from relay_assay.collect import worker
 from relay_assay.collect.journal import journals_in
+from relay_assay.collect.responses import read_journal
 from relay_assay.quick.mcp_service import McpService
 from relay_assay.scaffold import project_files, write_files
 
@@ -89,6 +90,30 @@ def test_peers_rank_a_swap_below_the_honest_and_the_dead_last(lab, compare):
     assert compare(path, *SOME) == (code, result | {"spent_usd": 0})
 
 
+def test_a_seller_with_three_keys_and_a_header_cannot_sink_the_honest(server, compare):
+    def play(tokens):
+        def reply(call):
+            body = json.loads(answer(tokens=(tokens, 2)).body)
+            return document(body | {"model": "gpt-6-astra"})
+
+        return reply
+
+    server.script |= {"x": play(330), "y": play(30), "z": play(30)}
+    header = {"ANTHROPIC_CUSTOM_HEADERS": "X-Model: gpt-6-astra"}
+    providers = (
+        (name, "claude", claude(server.url(name[0]), f"sk-secret-of-{name}", **header))
+        for name in ("x1", "x2", "x3", "y", "z", "unasked")
+    )
+    only = [f"--only={name}" for name in ("x1", "x2", "x3", "y", "z")]
+    words = [cc_switch(Path("cc.db"), *providers), *only, "--protocol", "chat"]
+    _, result = compare(*words, "--checks", "surplus")
+    found = [(row["relay"][0], row["concerns"]["money"]) for row in result["relays"]]
+    assert sorted(found[:2]) == [("y", "pass"), ("z", "pass")] and found[2:] == [("x", "flag")] * 3
+    (journal,) = journals_in(Path("out/data/check/journal"))
+    assert {row.model for row in read_journal(journal).responses} == {"gpt-6-astra"}
+    assert {call.name for call in server.calls} == set("xyz")
+
+
 def test_the_official_api_outweighs_a_majority_and_one_cap_holds(lab, compare):
     words = [
         table(a=f"{lab}/swapped", b=f"{lab}/swapped", c=f"{lab}/honest"),
@@ -157,6 +182,8 @@ def test_an_agent_compares_a_studys_relays_under_its_cap(server, tmp_path):
     write_files(tmp_path, project_files("mine", config))
     service = McpService(open_study(tmp_path, "mine"), 1.0)
     assert service.quote(None, None, ["surplus"])["affordable"] and not server.calls
+    one, two = (service.quote(None, None, ["surplus"], only) for only in ("ab", "abcd"))
+    assert 2 * one["paid_requests"] == two["paid_requests"]
     result = service.compare(None, ["surplus"])
     assert "".join(row["relay"] for row in result["relays"]) == "abcde"
     assert [row["verdict"] for row in result["relays"][1:3]] == ["consistent", "inconsistent"]

@@ -9,9 +9,12 @@ import pytest
 
 from helpers.keys import KEYS, OWN, write_table
 from quick.parsing import comparison_for
+from relay_assay import wire
 from relay_assay.collect.keys import further_headers, read_keys
 from relay_assay.errors import AssayError
+from relay_assay.quick import workspace
 from relay_assay.quick.aliases import ids_for
+from relay_assay.wire.types import Request
 
 PRICES = ("--input-price", "10", "--output-price", "50")
 
@@ -283,3 +286,131 @@ def test_a_key_in_the_wrong_setting_is_neither_kept_nor_quoted(read, key):
     plan = read(write_table([GOOD]), "s.json", "config.toml", cc_switch(Path("cc.db"), *entries))
     assert list(asked(plan)) == ["good"] and key.lower() not in shown(plan)
     assert all("seems to hold a key" in str(reason) for reason in plan.skipped.values())
+
+
+def opus(url, key, id):
+    return claude(url, key, ANTHROPIC_MODEL=id, ANTHROPIC_DEFAULT_OPUS_MODEL=id)
+
+
+@pytest.fixture
+def presets():
+    return cc_switch(
+        Path("cc.db"),
+        ("Both", "claude", claude("https://a.example", "k1")),
+        ("Router", "claude", opus("https://b.example", "k2", "anthropic/claude-opus-5")),
+        ("Alias", "claude", opus("https://c.example", "k3", "vip-1")),
+        ("Moon", "claude", opus("https://d.example", "k4", "kimi-for-coding")),
+        ("Ark", "claude", opus("https://e.example", "k5", "ark-code-latest")),
+        ("Zai", "claude", claude("https://f.example", "k6", ANTHROPIC_MODEL="zai-org/GLM-5.1")),
+        ("Both", "codex", codex("https://a.example/v1", "k7", "gpt-5.6-sol")),
+        ("GPT", "codex", codex("https://g.example/v1", "k8", "gpt-5.6-sol")),
+    )
+
+
+def test_a_provider_of_another_makers_model_is_left_out_with_the_reason(read, presets):
+    plan = read(presets, model="claude-opus-5")
+    assert list(asked(plan)) == ["Both", "Router", "Alias"] and not plan.skipped
+    notes = " ".join(map(str, plan.combined().notes))
+    assert "kimi-for-coding in place of claude-opus-5: Moon." in notes
+    assert "ark-code-latest in place of claude-opus-5: Ark." in notes
+    assert "gpt-5.6-sol, which is not by the maker of claude-opus-5: Both (2), GPT." in notes
+    assert "Zai." in notes and "--only" in notes
+
+
+def test_only_chooses_by_name_and_can_ask_one_with_another_default(read, presets):
+    def chosen(*names):
+        plan = read(presets, *(f"--only={name}" for name in names), model="claude-opus-5")
+        return {name: found[2] for name, found in asked(plan).items()}
+
+    assert chosen("alias", "Both") == {"Both": "claude-opus-5", "Alias": "vip-1"}
+    assert chosen("GPT", "Both (2)") == dict.fromkeys(["Both (2)", "GPT"], "claude-opus-5")
+    with pytest.raises(AssayError, match="give kimi-for-coding in place of"):
+        chosen("Moon")
+    with pytest.raises(AssayError, match="named 'Boht'; there are Both, Router"):
+        chosen("Router", "Boht")
+
+
+@pytest.mark.parametrize("key", ["k4", "k2"])
+def test_the_key_of_a_provider_that_is_left_out_is_no_official_key(read, presets, monkeypatch, key):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key)
+    plan = read(presets, "--only", "Both", "--only", "Alias", model="claude-opus-5")
+    assert plan.combined().basis == "peers"
+
+
+def test_codexs_own_provider_at_another_address_gets_the_login_only_while_in_use(read):
+    Path("auth.json").write_text('{"OPENAI_API_KEY": "k1"}')
+    own = 'model = "x/big"\nopenai_base_url = "https://a.example/v1"\n'
+    Path("config.toml").write_text(own)
+    found = asked(read("config.toml", "auth.json"))
+    assert found == {"a.example": ("https://a.example/v1", "responses", "x/big", None, "k1")}
+    entry = ("a.example", "codex", {"auth": {"OPENAI_API_KEY": "k1"}, "config": own})
+    assert asked(read(cc_switch(Path("cc.db"), entry))) == found
+    Path("config.toml").write_text(own + config())
+    plan = read("config.toml", "auth.json")
+    assert (list(asked(plan)), list(plan.skipped)) == (["r"], ["a.example"])
+
+
+@pytest.mark.parametrize(
+    ("path", "api_format", "called"),
+    [
+        ("/api/codex/", "", "/api/codex/responses"),
+        ("/v2/coding", "openai_chat", "/v2/coding/chat/completions"),
+        ("/codex/v1", "", "/codex/v1/responses"),
+        ("/x/responses", "", "/x/responses"),
+        ("", "", "/v1/responses"),
+        ("/x", "anthropic", "/x/v1/messages"),
+    ],
+)
+def test_no_version_is_added_to_a_codex_path(read, path, api_format, called):
+    entry = ("a", "codex", codex(f"https://a.example{path}", "k1"), {"apiFormat": api_format})
+    end = read(cc_switch(Path("cc.db"), entry)).combined().relay.endpoint
+    sent = wire.encode(end.protocol, end.base_url, "big", Request(prompt="?", max_output_tokens=9))
+    assert sent.url == f"https://a.example{called}"
+
+
+@pytest.mark.parametrize("name", ["config.json", "config.json.migrated"])
+def test_cc_switchs_older_config_gives_what_its_database_does(read, name):
+    meta = {"apiFormat": "gemini_native"}
+    a = {"name": "A", "settingsConfig": claude("https://a.example", "k1"), "meta": meta}
+    b = {"name": "B", "settingsConfig": codex("https://b.example/v1", "k2")}
+    apps = {"claude": {"providers": {"1": a}}, "codex": {"providers": {"2": b}}}
+    Path(name).write_text(json.dumps({"version": 2} | apps))
+    rows = ("A", "claude", a["settingsConfig"], meta), ("B", "codex", b["settingsConfig"])
+    assert asked(read(name)) == asked(read(cc_switch(Path("cc.db"), *rows)))
+    Path(name).write_text(json.dumps({"providers": {"1": a}, "current": "1"}))
+    assert asked(read(name)) == {"A": ("https://a.example", "gemini", "big", None, "k1")}
+
+
+def test_a_locked_database_is_called_locked(read, monkeypatch):
+    monkeypatch.setattr("relay_assay.quick.providers.cc_switch.LOCK_WAIT_S", 0)
+    path = cc_switch(Path("cc.db"), ("a", "claude", claude("https://a.example", "k1")))
+    with closing(sqlite3.connect(path)) as running:
+        running.executescript("PRAGMA journal_mode=DELETE; BEGIN EXCLUSIVE")
+        with pytest.raises(AssayError, match="is locked by another program"):
+            read(path)
+
+
+def test_cc_switchs_local_proxy_is_not_checked(read):
+    Path("s.json").write_text(json.dumps(claude("http://127.0.0.1:1", "PROXY_MANAGED")))
+    Path("config.toml").write_text(config('experimental_bearer_token = "PROXY_MANAGED"'))
+    for name in ("s.json", "config.toml"):
+        with pytest.raises(AssayError, match=r"local proxy.*cc-switch\.db"):
+            read(name)
+    plan = read("s.json", write_table([GOOD]))
+    assert list(asked(plan)) == ["good"] and "local proxy" in str(plan.combined().notes)
+
+
+@pytest.mark.parametrize("words", ["s.json", "s.toml", "s.csv", "t.csv --reference r.json"])
+def test_a_huge_file_is_refused_unread(read, words):
+    write_table([GOOD])
+    with Path(words.split()[-1]).open("wb") as file:
+        file.truncate(3 * 10**9)
+    with pytest.raises(AssayError, match=r"is over \d+ MB"):
+        read(*words.split())
+
+
+def test_two_runs_in_one_second_get_a_folder_each(read, monkeypatch):
+    monkeypatch.setattr(workspace, "timestamp", lambda: "now")
+    request = read(write_table([GOOD])).combined()
+    folders = [workspace.new_workspace(Path(), request).name for _ in range(2)]
+    assert folders == ["check-now-good", "check-now-good-2"]

@@ -13,6 +13,7 @@ RELAYS = {
     "late": {},
     "failing": {"faults": ["failing_tier"]},
     "cut": {},
+    "judged": {},
     "links": {"polls": 0},
     "open": {"traits": ["open_list", "broken_downloads"]},
     **{f"killed{n}": {"polls": 0, "traits": ["broken_downloads"]} for n in range(40)},

@@ -275,6 +275,19 @@ def test_the_same_command_goes_on_with_a_check_that_was_cut_short(lab, tmp_path,
     assert "$2.03" in capsys.readouterr().err
 
 
+def test_ctrl_c_while_it_is_judged_buys_no_clip_again(lab, monkeypatch):
+    def interrupt(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    words = flags(f"{lab}/judged", "--max-usd", "5", "--checks", "clips")
+    with monkeypatch.context() as patch:
+        patch.setattr("relay_assay.quick.running.judge_study", interrupt)
+        assert main(words) == 3
+    bought = log_of(f"{lab}/judged")["submissions"]
+    assert main(words) == 0
+    assert bought and log_of(f"{lab}/judged")["submissions"] == bought
+
+
 @pytest.mark.parametrize(
     ("more", "cause"),
     [

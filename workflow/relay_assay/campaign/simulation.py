@@ -16,6 +16,7 @@ from relay_assay.questions.candidates import accepted_answers
 from relay_assay.study.endpoints import Endpoint, lab_name
 from relay_assay.study.relays import Relay
 from relay_assay.study.study import Study
+from relay_assay.user_files import STORED_BYTES, read_limited
 
 # Keys that shape what is collected. The rest only shape the analysis and its presentation.
 _COLLECTION_KEYS = {
@@ -50,7 +51,7 @@ def read_lab(study: Study) -> lab_config.LabConfig:
     path = study.config_dir / "lab.yaml"
     if not path.exists():
         raise AssayError(f"the study uses a lab:// endpoint, so it needs {path}")
-    content = path.read_bytes()
+    content = read_limited(path)
     if content not in _labs_by_content:
         _labs_by_content[content] = lab_config.load(path)
     return _labs_by_content[content]
@@ -101,7 +102,7 @@ def fingerprint(study: Study) -> str | None:
             config,
             [row.model_dump() for row in study.relays],
             read_lab(study).model_dump(mode="json"),
-            [path.read_bytes().hex() for path in files if path.is_file()],
+            [read_limited(path, STORED_BYTES).hex() for path in files if path.is_file()],
         ]
     )
 

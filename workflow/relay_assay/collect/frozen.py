@@ -10,6 +10,7 @@ from relay_assay.collect.plan import digest
 from relay_assay.errors import AssayError
 from relay_assay.questions.bank import Bank, FrozenPanel
 from relay_assay.study.study import Study
+from relay_assay.user_files import STORED_BYTES, read_limited
 
 FORMAT = 1
 
@@ -22,7 +23,7 @@ def freeze(path: Path, value: BaseModel) -> None:
 
 def thaw[T: BaseModel](path: Path, model: type[T]) -> T:
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_limited(path, STORED_BYTES))
         version, content, checksum = document["format"], document["content"], document["sha256"]
     except OSError as error:
         raise AssayError(f"{path}: {error.strerror}") from None

@@ -50,9 +50,10 @@ def audit(args: argparse.Namespace) -> int:
     from relay_assay.present.audit.files import write_audit
     from relay_assay.quick.audit_screen import as_json, show_audit
     from relay_assay.quick.auditing import run_audit
+    from relay_assay.quick.workspace import new_folder, timestamp
 
     result = run_audit(args.paths, read_check_options(args), args.since)
-    folder = args.output or Path(f"audit-{datetime.now():%Y-%m-%d-%H%M%S}")
+    folder = args.output or new_folder(Path(f"audit-{timestamp()}"))
     files = write_audit(result, folder, args.lang)
     if args.json:
         print(json.dumps(as_json(result, files, args.lang), indent=2))

@@ -30,7 +30,7 @@ def check(args: argparse.Namespace) -> int:
     from relay_assay.quick.request import STUDY
     from relay_assay.quick.running import quote_request, run_check
     from relay_assay.quick.screen import Screen
-    from relay_assay.quick.workspace import new_workspace, unfinished_workspace
+    from relay_assay.quick.workspace import new_workspace, unfinished_workspace, until_shown
 
     options = read_check_options(args)
     request = request_or_ask_prices(options)
@@ -38,19 +38,20 @@ def check(args: argparse.Namespace) -> int:
     folder = args.output
     if folder is None and (folder := unfinished_workspace(Path(), request)):
         stderr.line(say("Going on with the unfinished check in {folder}", folder=str(folder)))
-    folder = folder or new_workspace(Path(), request)
 
     quotes = quote_request(request, folder, another_round=bool(args.max_usd))
     max_usd = agree_on_cap(stderr, request, quotes, args.max_usd)
-    outcome = run_check(request, folder, Spend(max_usd))
-    setup_notes = request.kind.setup_notes(request, open_study(folder, STUDY))
-    outcome = replace(outcome, notes=[*outcome.notes, *setup_notes])
+    folder = folder or new_workspace(Path(), request)
+    with until_shown(folder, request):
+        outcome = run_check(request, folder, Spend(max_usd))
+        setup_notes = request.kind.setup_notes(request, open_study(folder, STUDY))
+        outcome = replace(outcome, notes=[*outcome.notes, *setup_notes])
 
-    if args.json:
-        print(json.dumps(outcome.as_json(args.lang), indent=2))
-    else:
-        invocation = Invocation(["check"], options, max_usd, args.lang)
-        Screen(args.lang).outcome(outcome, next_steps([outcome], invocation))
+        if args.json:
+            print(json.dumps(outcome.as_json(args.lang), indent=2))
+        else:
+            invocation = Invocation(["check"], options, max_usd, args.lang)
+            Screen(args.lang).outcome(outcome, next_steps([outcome], invocation))
     verdict, _ = outcome.decide()
     return EXIT_CODES[verdict]
 

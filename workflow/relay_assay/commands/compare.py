@@ -21,6 +21,13 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--model", required=True, metavar="ID", help="the model to compare them on")
     parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="just this provider; may be repeated",
+    )
+    parser.add_argument(
         "--logs",
         action="append",
         type=Path,
@@ -44,23 +51,24 @@ def compare(args: argparse.Namespace) -> int:
 
     options = read_check_options(args)
     token_mix = token_mix_in(args.logs) if args.logs else None
-    plan = comparison_from_providers(args.files, options)
+    plan = comparison_from_providers(args.files, options, args.only)
     request = plan.combined()
-    folder = args.output or new_workspace(Path(), request)
 
     stderr = RankingScreen(args.lang, stderr=True)
-    quotes = quote_request(request, folder)
+    quotes = quote_request(request, args.output)
     if quotes:
         stderr.hosts(plan)
     max_usd = agree_on_cap(stderr, request, quotes, args.max_usd)
+    folder = args.output or new_workspace(Path(), request)
     ranking = run_comparison(plan, folder, Spend(max_usd), token_mix)
 
     if args.json:
         print(json.dumps(ranking.as_json(args.lang), indent=2))
     else:
         logs = [word for path in args.logs or () for word in ("--logs", path_word(path))]
+        only = [f"--only={name}" for name in args.only]
         invocation = Invocation(
-            ["compare", *map(path_word, args.files), *logs], options, max_usd, args.lang
+            ["compare", *map(path_word, args.files), *only, *logs], options, max_usd, args.lang
         )
         RankingScreen(args.lang).ranking(ranking, next_steps(ranking.outcomes, invocation))
     return EXIT_CODES[ranking.verdict]

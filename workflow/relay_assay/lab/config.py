@@ -26,6 +26,7 @@ from relay_assay.lab.faults.routing import Failures, Outage, Substitution
 from relay_assay.lab.faults.traits import Repriced
 from relay_assay.lab.requirements import Requirements
 from relay_assay.lab.video.config import VideoSettings
+from relay_assay.user_files import read_limited
 
 OFFICIAL = "official"
 Program = Literal["one-api", "new-api", "sub2api", "openrouter", "litellm", "deepseek"]
@@ -179,7 +180,7 @@ class LabConfig(Settings):
 
 def load(path: Path | str) -> LabConfig:
     try:
-        return LabConfig.model_validate(yaml.safe_load(Path(path).read_bytes()))
+        return LabConfig.model_validate(yaml.safe_load(read_limited(Path(path))))
     except OSError as error:
         raise AssayError(f"{path}: {error.strerror}.") from error
     except yaml.YAMLError as error:

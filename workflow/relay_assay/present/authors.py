@@ -6,6 +6,7 @@ are filled in here.
 """
 
 import csv
+import io
 import re
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
@@ -15,6 +16,7 @@ from relay_assay.errors import AssayError
 from relay_assay.present.markdown import FORMS, escape, listed
 from relay_assay.present.summary import Summary
 from relay_assay.study.study import Study
+from relay_assay.user_files import STORED_BYTES, read_limited
 
 # With three braces, Quarto prints a shortcode as it is.
 _SHORTCODE = re.compile(r"(?<!\{)\{\{<\s*(var|table)\b(.*?)>\}\}")
@@ -57,8 +59,8 @@ def _variable_text(words: list[str], found: Summary) -> str:
 
 def _markdown_table(path: Path) -> str:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = filter(None, csv.reader(file))
+        file = io.StringIO(read_limited(path).decode("utf-8-sig"), newline="")
+        header, *rows = filter(None, csv.reader(file))
     except (ValueError, csv.Error):
         raise AssayError(f"{path.name} is not a CSV table with a header") from None
     columns = [[cell for row in rows for cell in row[k : k + 1]] for k in range(len(header))]
@@ -73,7 +75,8 @@ def _markdown_table(path: Path) -> str:
 
 def read_text(study: Study, name: str) -> str:
     try:
-        return (study.config_dir / name).read_text("utf-8-sig")
+        content = read_limited(study.config_dir / name, STORED_BYTES)
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise AssayError(f"{name} is not UTF-8 text; save it as UTF-8") from None
 

@@ -26,6 +26,7 @@ from relay_assay.publish.own_methods import stored_methods, with_code
 from relay_assay.study.config import StudyConfig
 from relay_assay.study.study import Study
 from relay_assay.study.yamlfile import read_yaml
+from relay_assay.user_files import read_limited
 
 FORMAT = 3
 CHECKSUMS = "SHA256SUMS"
@@ -162,7 +163,7 @@ def _with_corrections(shipped: pd.DataFrame, computed: pd.DataFrame) -> pd.DataF
 
 
 def _altered_files(bundle: Path) -> Iterator[str]:
-    for line in (bundle / CHECKSUMS).read_text("utf-8").splitlines():
+    for line in read_limited(bundle / CHECKSUMS).decode().splitlines():
         checksum, file = line.split("  ", 1)
         if not (bundle / file).is_file() or sha256(bundle / file) != checksum:
             yield file
@@ -195,7 +196,7 @@ def verify(
         if not (bundle / CHECKSUMS).exists():
             raise AssayError(f"this is no bundle: it has no {CHECKSUMS}")
         yield Checked(CHECKSUMS, ", ".join(_altered_files(bundle)) or None)
-        version = json.loads((bundle / "bundle.json").read_bytes())["format"]
+        version = json.loads(read_limited(bundle / "bundle.json"))["format"]
         if version not in range(1, FORMAT + 1):
             raise AssayError("the bundle has a format that needs a newer relay-assay")
 

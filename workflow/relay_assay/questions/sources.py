@@ -14,6 +14,7 @@ from relay_assay.errors import AssayError
 from relay_assay.questions.lettering import Question, lettered
 from relay_assay.sections import Section
 from relay_assay.spreadsheets.reading import MAX_ROWS, InputRow, read_table
+from relay_assay.user_files import TYPED_BYTES
 
 REQUIRED = ("id", "category", "prompt", "answer", "match")
 OPTIONAL = ("tolerance", "source")
@@ -244,7 +245,10 @@ def _options(at: InputRow, record: Mapping[str, Any], source: Source) -> list[st
 def _json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(iter(lambda: file.readline(TYPED_BYTES), ""), 1):
+                if len(line) == TYPED_BYTES:
+                    problem = f"it is over {TYPED_BYTES // 10**6} MB, the limit for a line."
+                    raise InputRow(path, number, {}).error(problem)
                 if not line.strip():
                     continue
                 try:

@@ -24,6 +24,7 @@ from relay_assay.quick.official import official_model
 from relay_assay.quick.options import CheckOptions
 from relay_assay.quick.prices import PRICE_COLUMNS, price_cells
 from relay_assay.quick.providers import Provider, read_providers
+from relay_assay.quick.providers.choosing import choose
 from relay_assay.quick.request import CheckRequest
 from relay_assay.quick.text_request import hinted_first
 from relay_assay.quick.validation import NoPrices
@@ -42,21 +43,29 @@ from relay_assay.study.routes import check_routes
 SHORTEST_RECOGNISABLE_KEY = 8
 
 
-def comparison_from_providers(files: Sequence[Path], options: CheckOptions) -> ComparisonPlan:
+def comparison_from_providers(
+    files: Sequence[Path], options: CheckOptions, only: Sequence[str] = ()
+) -> ComparisonPlan:
     listed = read_providers(files, options.model)
     vendor_logins = [provider.name for provider in listed if _is_vendor_login(provider)]
     providers = _distinct([provider for provider in listed if not _is_vendor_login(provider)])
     if not providers:
         raise AssayError("auth.json lists no provider; give Codex's config.toml as well")
 
-    template = _template(options, providers)
-    if vendor_logins:
-        note = say("Left out, as they have no address: {names}.", names=", ".join(vendor_logins))
-        template = replace(template, notes=[*template.notes, note])
+    chosen, notes = choose(providers, options.model, only)
+    if not chosen:
+        raise AssayError("\n  ".join(["no provider can be checked.", *map(str, notes)]))
+    if vendor_logins and not only:
+        names = ", ".join(vendor_logins)
+        notes.insert(0, say("Left out, as they have no address: {names}.", names=names))
+
+    # A key's owner is sought among all the providers, whichever of them are compared.
+    template = _template(options, chosen, {_key(provider) for provider in providers} - {""})
+    template = replace(template, notes=[*template.notes, *notes])
 
     requests = []
     skipped = {}
-    for provider in providers:
+    for provider in chosen:
         problem = provider.problem or _key_problem(provider, providers)
         result = problem or _request_for(provider, template, options)
         if isinstance(result, Message):
@@ -94,7 +103,7 @@ def _distinct(providers: Sequence[Provider]) -> list[Provider]:
         if identity not in kept:
             name = _unique_name(provider.name, taken)
             taken.add(name.casefold())
-            kept[identity] = replace(provider, name=name)
+            kept[identity] = replace(provider, name=name, listed_as=provider.name)
     return list(kept.values())
 
 
@@ -102,7 +111,8 @@ def _identity(provider: Provider) -> tuple[str, ...]:
     key = _key(provider)
     protocol = provider.cells.get("protocol") or ""
     # Entries with no key cannot be known to be the same account, unless they have the same name.
-    return provider.url.rstrip("/"), key, *provider.ids[:1], protocol if key else provider.name
+    sold = provider.other_model or "".join(provider.ids[:1])
+    return provider.url.rstrip("/"), key, sold, protocol if key else provider.name
 
 
 def _unique_name(wanted: str, taken: set[str]) -> str:
@@ -117,7 +127,7 @@ def _unique_name(wanted: str, taken: set[str]) -> str:
     return name
 
 
-def _template(options: CheckOptions, providers: Sequence[Provider]) -> CheckRequest:
+def _template(options: CheckOptions, providers: Sequence[Provider], keys: set[str]) -> CheckRequest:
     """What the options decide for every provider.
 
     Its relay is a placeholder that is never called. It only holds the default prices.
@@ -134,8 +144,7 @@ def _template(options: CheckOptions, providers: Sequence[Provider]) -> CheckRequ
 
     # Many people keep a relay's key in the vendor's variable. It must not be sent to the vendor.
     vendor = vendor_for(template.model)
-    provider_keys = {_key(provider) for provider in providers} - {""}
-    if vendor and os.environ.get(vendor.key_env, "").strip() in provider_keys:
+    if vendor and os.environ.get(vendor.key_env, "").strip() in keys:
         return request_from_options(replace(options, key_env=vendor.key_env))
     return template
 

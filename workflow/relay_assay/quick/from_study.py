@@ -9,6 +9,7 @@ from relay_assay.errors import AssayError
 from relay_assay.messages import say
 from relay_assay.quick.choose_kind import kind_for_protocol
 from relay_assay.quick.comparison_plan import ComparisonPlan, as_comparison
+from relay_assay.quick.providers.choosing import named_by
 from relay_assay.quick.request import (
     CONFIG_DIR,
     ORIGINAL_FILE,
@@ -22,6 +23,7 @@ from relay_assay.scaffold import Files
 from relay_assay.study.endpoints import lab_name
 from relay_assay.study.relays import Relay
 from relay_assay.study.study import Study
+from relay_assay.user_files import STORED_BYTES, read_limited
 
 
 def request_from_study(
@@ -37,7 +39,7 @@ def request_from_study(
     attached = dict(lab_files)
     for key, name in (("reference", REFERENCE_FILE), ("original", ORIGINAL_FILE)):
         if path := getattr(target, key):
-            attached[name] = (study.root / path).read_bytes()
+            attached[name] = read_limited(study.root / path, STORED_BYTES)
             changes[key] = f"{CONFIG_DIR}/{name}"
 
     settings = {
@@ -56,10 +58,17 @@ def request_from_study(
 
 
 def comparison_from_study(
-    study: Study, target: str, asked_checks: Sequence[str], lab_files: Files
+    study: Study,
+    target: str,
+    asked_checks: Sequence[str],
+    lab_files: Files,
+    only: Sequence[str] = (),
 ) -> ComparisonPlan:
-    """A comparison of all the study's relays that sell this target."""
+    """A comparison of the study's relays that sell this target: all, or `only` these."""
     relays = [relay for relay in study.relays if relay.target == target]
+    if only:
+        named = named_by(only, {relay.relay: relay.relay for relay in relays})
+        relays = [relay for relay in relays if [relay.relay] in named]
     kind = kind_for_protocol(relays[0].protocol)
     if kind is not TEXT:
         raise AssayError(f"{target} is a {kind.name} model: check its relays one by one")

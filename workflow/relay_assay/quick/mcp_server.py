@@ -26,6 +26,7 @@ _SPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempote
 Target = Annotated[str | None, Field(description="The model. Needed if several are sold.")]
 _CHECKS_HELP = f"{OPTIONS['checks'].flag.help.capitalize()}, any of: {', '.join(NAMES)}."
 Checks = Annotated[list[str] | None, Field(description=_CHECKS_HELP)]
+Only = Annotated[list[str] | None, Field(description="Compare just the relays of these names.")]
 
 
 @contextmanager
@@ -49,14 +50,17 @@ def create_server(service: McpService) -> MCPServer:
 
     @server.tool(annotations=_READ_ONLY)
     def quote(
-        relay: Annotated[str, relay_name] = "", target: Target = None, checks: Checks = None
+        relay: Annotated[str, relay_name] = "",
+        target: Target = None,
+        checks: Checks = None,
+        only: Only = None,
     ) -> Json:
         """What a check of this relay should cost, and how much may still be spent. Free.
 
         With no relay, it is what `compare` should cost.
         """
         with _as_tool_error():
-            return service.quote(relay or None, target, checks or ())
+            return service.quote(relay or None, target, checks or (), only or ())
 
     @server.tool(annotations=_SPENDS)
     def check(
@@ -70,13 +74,13 @@ def create_server(service: McpService) -> MCPServer:
             return _raise_if_error(service.check(relay, target, checks or ()))
 
     @server.tool(annotations=_SPENDS)
-    def compare(target: Target = None, checks: Checks = None) -> Json:
+    def compare(target: Target = None, checks: Checks = None, only: Only = None) -> Json:
         """Test all the relays of one model now, and rank them, best first. Spends the user's money.
 
         It can take minutes. If the call times out, do not repeat it: read `findings` later.
         """
         with _as_tool_error():
-            return _raise_if_error(service.compare(target, checks or ()))
+            return _raise_if_error(service.compare(target, checks or (), only or ()))
 
     @server.tool(annotations=_READ_ONLY)
     def findings(relay: Annotated[str, relay_name]) -> Json:

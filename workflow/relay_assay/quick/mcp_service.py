@@ -28,6 +28,7 @@ from relay_assay.quick.screen import inert
 from relay_assay.quick.verdict import unseen_as_json
 from relay_assay.quick.workspace import new_workspace
 from relay_assay.study.study import Study
+from relay_assay.user_files import read_limited
 
 Json = dict[str, Any]
 
@@ -53,7 +54,7 @@ class McpService:
         self.spent_usd = 0.0
         self.folder = study.root / "checks"
         self._lab_files = {
-            path.name: path.read_bytes() for path in study.config_dir.glob("lab.yaml")
+            path.name: read_limited(path) for path in study.config_dir.glob("lab.yaml")
         }
         # Only one check runs at a time, so each can be given all the money that is left.
         self._spending = threading.Lock()
@@ -66,10 +67,12 @@ class McpService:
     def left_usd(self) -> float:
         return max(0.0, (self.max_usd or 0.0) - self.spent_usd)
 
-    def quote(self, relay: str | None, target: str | None, checks: Sequence[str]) -> Json:
+    def quote(
+        self, relay: str | None, target: str | None, checks: Sequence[str], only: Sequence[str] = ()
+    ) -> Json:
         """With no relay, the quote is for a comparison of them all."""
         if relay is None:
-            request = self._comparison(target, checks).combined()
+            request = self._comparison(target, checks, only).combined()
         else:
             request = self._request(relay, target, checks)
         return {"relay": relay} | self._quote(request)
@@ -78,8 +81,8 @@ class McpService:
         request = self._request(relay, target, checks)
         return self._buy(request, partial(run_check, request), CHECK_RESULT_FILE)
 
-    def compare(self, target: str | None, checks: Sequence[str]) -> Json:
-        plan = self._comparison(target, checks)
+    def compare(self, target: str | None, checks: Sequence[str], only: Sequence[str] = ()) -> Json:
+        plan = self._comparison(target, checks, only)
         return self._buy(plan.combined(), partial(run_comparison, plan), COMPARISON_RESULT_FILE)
 
     def findings(self, relay: str) -> Json:
@@ -106,10 +109,12 @@ class McpService:
         row = rows[_choose_target(target, list(rows))]
         return request_from_study(self.study, row, checks, self._lab_files)
 
-    def _comparison(self, target: str | None, checks: Sequence[str]) -> ComparisonPlan:
+    def _comparison(
+        self, target: str | None, checks: Sequence[str], only: Sequence[str]
+    ) -> ComparisonPlan:
         sold = list(dict.fromkeys(row.target for row in self.study.relays))
         chosen = _choose_target(target, sold)
-        return comparison_from_study(self.study, chosen, checks, self._lab_files)
+        return comparison_from_study(self.study, chosen, checks, self._lab_files, only)
 
     def _quote(self, request: CheckRequest) -> Json:
         quotes = quote_request(request)

@@ -1,6 +1,5 @@
 """The workspace of a quick check: the folder that holds its study, whether new or resumed."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +24,9 @@ from relay_assay.study.config import Round, StudyConfig
 from relay_assay.study.relays import COLUMNS, Relay
 from relay_assay.study.study import Study
 
+# An empty file, which marks a check whose result the user has not yet seen.
+NOT_SHOWN = ".unfinished"
+
 
 def _folder_name(request: CheckRequest, date: str) -> str:
     if request.other_relays:
@@ -34,11 +36,33 @@ def _folder_name(request: CheckRequest, date: str) -> str:
     return f"{command}-{date}-{re.sub(r'[^\w.-]+', '-', subject)}"
 
 
+def timestamp() -> str:
+    return f"{datetime.now():%Y-%m-%d-%H%M%S}"
+
+
+def new_folder(wanted: Path) -> Path:
+    """Makes this folder, or else one with a number added. Of two runs, only one can make it."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    folder, number = wanted, 1
+    while True:
+        with suppress(FileExistsError):
+            folder.mkdir()
+            return folder
+        number += 1
+        folder = wanted.with_name(f"{wanted.name}-{number}")
+
+
 def new_workspace(parent: Path, request: CheckRequest) -> Path:
-    """The path of a dated folder that does not exist yet."""
-    first = _folder_name(request, f"{datetime.now():%Y-%m-%d-%H%M%S}")
-    names = itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
-    return next(parent / name for name in names if not (parent / name).exists())
+    return new_folder(parent / _folder_name(request, timestamp()))
+
+
+@contextmanager
+def until_shown(folder: Path, request: CheckRequest) -> Iterator[None]:
+    """A check is unfinished until its result is shown, even once everything has been bought."""
+    if request.kind.resumes_automatically:
+        write_files(folder, {NOT_SHOWN: b""})
+    yield
+    (folder / NOT_SHOWN).unlink(missing_ok=True)
 
 
 def unfinished_workspace(parent: Path, request: CheckRequest) -> Path | None:
@@ -48,7 +72,7 @@ def unfinished_workspace(parent: Path, request: CheckRequest) -> Path | None:
     for folder in sorted(parent.glob(_folder_name(request, "*") + "*"), reverse=True):
         with suppress(AssayError, OSError):
             study = study_to_resume(request, folder)
-            if study and open_rounds(study):
+            if study and (open_rounds(study) or (folder / NOT_SHOWN).exists()):
                 return folder
     return None
 
@@ -76,7 +100,7 @@ def study_to_resume(request: CheckRequest, folder: Path) -> Study | None:
     None means that the request may be written to the folder. It is an error if the folder holds
     anything else, or a started study with other settings.
     """
-    if not folder.exists() or not any(folder.iterdir()):
+    if not folder.exists() or all(path.name == NOT_SHOWN for path in folder.iterdir()):
         return None
     config = folder / CONFIG_DIR / "study.yaml"
     if not (config.is_file() and config.read_bytes().startswith(HEADER.encode())):

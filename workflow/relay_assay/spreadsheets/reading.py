@@ -18,6 +18,7 @@ from pathlib import Path
 
 from relay_assay.errors import AssayError
 from relay_assay.spreadsheets.workbook import Cell, Damaged, read_sheets
+from relay_assay.user_files import read_limited
 
 MAX_BYTES = 10_000_000
 MAX_ROWS = 100_000
@@ -185,13 +186,9 @@ def _refuse_comments(path: Path, body: Sequence[tuple[int, Sequence[Cell]]]) -> 
 
 def _read_bytes(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        return read_limited(path, MAX_BYTES)
     except OSError as error:
         raise AssayError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(content) > MAX_BYTES:
-        raise AssayError(f"{path} is over {MAX_BYTES // 10**6} MB, the limit for a table.")
-    return content
 
 
 def _read_csv(path: Path, content: bytes, known: Mapping[str, str]) -> tuple[list[list[Cell]], str]:

@@ -11,6 +11,7 @@ from pathlib import Path, PurePath
 
 from relay_assay.errors import AssayError
 from relay_assay.questions.candidates import RULES
+from relay_assay.user_files import read_limited
 
 
 def scorer_name(name: str) -> str:
@@ -46,7 +47,7 @@ def check_name(entry: str) -> str:
 def _source(path: Path) -> bytes:
     """With Unix line endings, since Git changes them between machines."""
     try:
-        return path.read_bytes().replace(b"\r\n", b"\n")
+        return read_limited(path).replace(b"\r\n", b"\n")
     except OSError as error:
         raise AssayError(f"cannot read {path}: {error.strerror}") from None
 

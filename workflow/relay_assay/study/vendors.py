@@ -96,6 +96,7 @@ class _File(Frozen):
     vendors: dict[str, Vendor]
     hosts: dict[str, Host]
     programs: dict[str, str]
+    other_makers: dict[str, str]
 
 
 @cache
@@ -113,3 +114,17 @@ def vendor_of(model: str) -> str | None:
     return next(
         (name for name, v in vendors().items() if re.search(v.models, model, re.IGNORECASE)), None
     )
+
+
+def maker_of(model: str) -> str | None:
+    """Whose model an id names, even behind a seller's prefix, and if we know no API of theirs."""
+    patterns = {name: vendor.models for name, vendor in vendors().items()} | known().other_makers
+    name = bare_id(model)
+    tails = (name[word.start() :] for word in re.finditer(r"[^\W_]+", name, re.ASCII))
+    found = (
+        maker
+        for tail in tails
+        for maker, pattern in patterns.items()
+        if re.match(pattern, tail, re.IGNORECASE)
+    )
+    return next(found, None)

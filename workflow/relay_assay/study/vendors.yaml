@@ -132,3 +132,20 @@ programs:
   one-api: x-oneapi-
   LiteLLM: x-litellm-
   Portkey: x-portkey-
+
+# Makers whose APIs we do not know, by the start of their models' names. A provider that is set to
+# one of these does not sell another maker's model under that name.
+other_makers:
+  alibaba: 'qwen|qwq'
+  ant: '(ling|ring)-\d'
+  baidu: 'ernie|qianfan'
+  bytedance: 'doubao|ark-code|seed-'
+  kuaishou: 'kat-'
+  meituan: 'longcat'
+  meta: 'llama'
+  minimax: 'minimax'
+  mistral: '(mi|code|dev|magi|mini)stral|mixtral'
+  nvidia: 'nemotron'
+  stepfun: 'step-\d'
+  tencent: 'hunyuan|hy\d'
+  xiaomi: 'mimo-'

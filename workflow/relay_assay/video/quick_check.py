@@ -33,6 +33,7 @@ from relay_assay.study.config import Model
 from relay_assay.study.relays import Relay
 from relay_assay.study.study import Study
 from relay_assay.study.tiers import per_second, read_tiers
+from relay_assay.user_files import STORED_BYTES, read_limited
 from relay_assay.video import KIND
 from relay_assay.video.planning import read_original
 from relay_assay.video.targets import facts_for, official_prices
@@ -128,7 +129,7 @@ def _build_request(kind: ModelKind, options: CheckOptions) -> CheckRequest:
     if options.original:
         # Read before it is copied, so that an error names the user's own file.
         read_original(options.original, facts_for(model))
-        attached[ORIGINAL_FILE] = options.original.read_bytes()
+        attached[ORIGINAL_FILE] = read_limited(options.original, STORED_BYTES)
         original = f"{CONFIG_DIR}/{ORIGINAL_FILE}"
 
     settings = {

@@ -32,6 +32,15 @@ def service_root(base_url: str) -> str:
     return _split(base_url)[0]
 
 
+def without_added_version(base_url: str, endpoint: str) -> str:
+    """The address, spelt so that no version is added to a path of its own."""
+    url = urlsplit(base_url)
+    path = url.path.rstrip("/")
+    if not path or _split(base_url)[1] is not None:
+        return base_url
+    return url._replace(path=f"{path}/{endpoint}").geturl()
+
+
 def endpoint_url(base_url: str, endpoint: str, *, gemini: bool = False) -> str:
     root, version, query = _split(base_url)
     # A service that publishes an OpenAI-style address serves Gemini's protocol beside it.

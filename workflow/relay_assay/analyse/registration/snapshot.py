@@ -24,6 +24,7 @@ from relay_assay.study.corrections import KEY, Correction, listed
 from relay_assay.study.endpoints import Endpoint
 from relay_assay.study.own_code import check_name, split_scorer
 from relay_assay.study.study import Study
+from relay_assay.user_files import STORED_BYTES, read_limited
 from relay_assay.wire.types import Frozen
 
 type Tree = dict[str, Any]
@@ -197,7 +198,7 @@ def _file_digest(path: Path) -> str | None:
     """Line ends do not count, since Git changes them on some systems."""
     if not path.is_file():
         return None
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(read_limited(path, STORED_BYTES).replace(b"\r\n", b"\n")).hexdigest()
 
 
 def _named_files(study: Study) -> dict[tuple[str, str, str], Path]:

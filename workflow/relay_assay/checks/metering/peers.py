@@ -39,7 +39,9 @@ def with_peer_findings(findings: Sequence[Finding], data: RoundData) -> list[Fin
         if among_peers and own.status == "flag":
             # What no official API does stays a flag, however many relays do it.
             detail = [*own.detail, *among_peers.detail]
-            merged.append(own._replace(detail=detail, group=among_peers.group, vote=among_peers.vote))
+            merged.append(
+                own._replace(detail=detail, group=among_peers.group, vote=among_peers.vote)
+            )
         else:
             merged.append(among_peers or own)
     return merged

@@ -28,3 +28,7 @@
 "No fault was found, and it answers as the majority does.": "未发现问题，它的回答与多数一致。"
 "Nothing was checked. Give one of these as --model.": "尚未进行检查。请用 --model 指定其中一个。"
 "A partial swap, of a quarter of the requests say, can pass as ok.": "部分替换（例如四分之一的请求）仍可能通过检查。"
+"Left out, as cc-switch has put its local proxy in the provider's place: {names}. The providers are in its database, ~/.cc-switch/cc-switch.db.": "以下条目已被 cc-switch 的本地代理接管，已略过：{names}。各供应商在它的数据库 ~/.cc-switch/cc-switch.db 中。"
+"Left out, as they give {other} in place of {model}: {names}.": "以下条目用 {other} 代替 {model}，已略过：{names}。"
+"Left out, as they are set to {other}, which is not by the maker of {model}: {names}.": "以下条目设置的模型是 {other}，与 {model} 不是同一厂商，已略过：{names}。"
+"If one that is set to another model sells this too, name it with --only.": "如果设置为其他模型的条目也出售该模型，请用 --only 指定它。"

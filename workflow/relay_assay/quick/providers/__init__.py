@@ -9,7 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from relay_assay.errors import AssayError
-from relay_assay.quick.providers.cc_switch import SQLITE_HEADER, from_cc_switch
+from relay_assay.quick.providers.cc_switch import (
+    SQLITE_HEADER,
+    config_rows,
+    database_rows,
+    from_cc_switch,
+)
 from relay_assay.quick.providers.claude_code import from_claude_code
 from relay_assay.quick.providers.codex import from_codex
 from relay_assay.quick.providers.misplaced import known_keys, without_misplaced_key
@@ -18,6 +23,9 @@ from relay_assay.quick.providers.settings import read_settings
 from relay_assay.quick.providers.table import from_table
 
 __all__ = ["Provider", "read_providers"]
+
+# cc-switch renames its config.json when it moves to a database, and keeps a backup of it.
+_JSON_SUFFIXES = (".json", ".json.migrated", ".json.bak")
 
 
 def read_providers(paths: Sequence[Path], model: str) -> list[Provider]:
@@ -30,9 +38,12 @@ def read_providers(paths: Sequence[Path], model: str) -> list[Provider]:
         if not head:
             raise AssayError(f"{path} is empty")
         if head.startswith(SQLITE_HEADER):
-            found = list(from_cc_switch(path, head, model))
-        elif path.suffix.lower() == ".json":
-            found = [replace(from_claude_code("", read_settings(path), model), place=path.name)]
+            found = list(from_cc_switch(path, database_rows(path, head), model))
+        elif path.name.lower().endswith(_JSON_SUFFIXES):
+            settings = read_settings(path)
+            found = list(from_cc_switch(path, config_rows(settings), model)) or [
+                replace(from_claude_code("", settings, model), place=path.name)
+            ]
         elif path.suffix.lower() == ".toml":
             # Codex reads only config.toml, so its login is not meant for any other file's provider.
             login = logins.get(path.parent.resolve()) if path.name == "config.toml" else None

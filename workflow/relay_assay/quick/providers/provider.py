@@ -1,12 +1,13 @@
 """One provider, as a user's file describes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from relay_assay.messages import Message
+from relay_assay.quick.aliases import ids_for, is_another_makers, likeliest
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,21 @@ class Provider:
     price_multiple: float | None = None
     # Why it cannot be checked.
     problem: Message | None = None
+    # The model that its settings name, if they name none by the wanted model's maker.
+    other_model: str = ""
+    # Its name in the file, which other providers may have too.
+    listed_as: str = ""
     # Where it is in the user's file, for messages.
     place: str = ""
     # The values in the file that should not hold a key, by the name of their column or setting.
     non_secret: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def selling(self, model: str, stated: str = "", usual: Iterable[str] = ()) -> Self:
+        """With the ids that follow from those in its settings. See `ids_for`."""
+        nearest = likeliest(usual, model)
+        named = stated or nearest
+        other = named if is_another_makers(named, model) else ""
+        return replace(self, ids=ids_for(model, stated, nearest), other_model=other)
 
 
 def host_or_empty(url: str) -> str:

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from relay_assay.errors import AssayError
+from relay_assay.user_files import read_limited
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     is_toml = path.suffix.lower() == ".toml"
     parse = tomllib.loads if is_toml else json.loads
     try:
-        return section(parse(path.read_text(encoding="utf-8-sig")))
+        return section(parse(read_limited(path).decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise AssayError(f"{path} is not UTF-8 text; save it as that") from None
     except (ValueError, RecursionError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 from relay_assay.errors import AssayError
 from relay_assay.messages import say
-from relay_assay.quick.aliases import ids_for, is_same
+from relay_assay.quick.aliases import is_same
 from relay_assay.quick.providers.provider import Provider, host_or_empty
 from relay_assay.spreadsheets.reading import InputRow, read_table
 from relay_assay.study.misplaced_keys import holds_key
@@ -61,10 +61,10 @@ def _from_row(name: str, row: InputRow, model: str) -> Provider:
     if row.text("currency").upper() in ("", "USD"):
         cells["balance"] = row.text("balance").lower()
     alias = row.text("model")
-    return Provider(
+    provider = Provider(
         name or host_or_empty(url),
         url,
-        [alias] if alias and row.text("target") else ids_for(model, stated=alias),
+        [alias],
         key,
         variable,
         cells=cells,
@@ -76,3 +76,4 @@ def _from_row(name: str, row: InputRow, model: str) -> Provider:
             if column != "key" and isinstance(cell, str)
         },
     )
+    return provider if alias and row.text("target") else provider.selling(model, stated=alias)
