@@ -241,6 +241,7 @@ def test_codexs_login_is_not_sent_to_a_provider_that_it_may_not_be_for(read, tex
         (config('experimental_bearer_token = "k1"'), "k1"),
         (config('env_key = "RELAY_KEY"'), "relay-secret-123456"),
         (config('env_key = "OPENAI_API_KEY"'), OWN),
+        (config("model_auto_compact_token_limit = 9000"), OWN),
         (config('requires_openai_auth = true\nhttp_headers.X-Team = "a"'), OWN),
     ],
 )

@@ -93,9 +93,7 @@ class Redactor:
             form[i : i + FRAGMENT] for form in forms for i in range(len(form) - FRAGMENT + 1)
         )
         short = (form[:n] for form in forms for n in range(SHORTEST_KEY, FRAGMENT))
-        self._fragments = {
-            part for part in _without_numbers(fragments) if part not in public
-        }
+        self._fragments = {part for part in _without_numbers(fragments) if part not in public}
         self._short = {part for part in _without_numbers(short) if part not in public}
         # one-api and new-api keep a key without its `sk-`.
         bare = {*secrets, *(key.removeprefix("sk-") for key in secrets)}

@@ -118,7 +118,9 @@ def _has_own_key_source(entry: Mapping[str, Any], config: Mapping[str, Any]) -> 
 
     This goes by the names of its settings, so that it also holds for a source that Codex adds.
     """
-    names = {name for name, value in entry.items() if value != ""} - _NOT_A_KEY_SOURCE
+    # A number, such as a limit on tokens, supplies no key.
+    given = {name for name, value in entry.items() if value != "" and type(value) is not int}
+    names = given - _NOT_A_KEY_SOURCE
     for table in ("http_headers", "env_http_headers", "query_params"):
         names |= section(entry, table).keys()
     fixed = section(entry, "http_headers")
