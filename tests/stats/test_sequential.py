@@ -71,9 +71,9 @@ def test_a_batch_counts_only_once_both_arms_have_all_of_it():
     rng = Random(5)
     relay, official = arm(rng, trials=12), arm(rng, trials=12)
     assert assess({}, {}).next_batch == range(8)
-    del official[11]
+    del official[9]
     evidence = assess(relay, official)
-    assert (evidence.trials, evidence.next_batch) == (8, range(8, 12))
+    assert (evidence.trials, evidence.next_batch) == (8, range(8, 10))
 
 
 def test_later_replies_and_a_larger_budget_leave_the_earlier_evidence_alone():
@@ -95,6 +95,13 @@ def test_missing_partial_and_pooled_replies_are_scored():
     assert (nothing.n, nothing.e_value) == (0, pytest.approx(1))
 
 
+def test_odd_replies_in_both_arms_do_not_hide_a_share():
+    rng = Random(11)
+    lecture = {n: [("as a language model",) * 12] for n in range(2, 100, 9)}
+    early = {n + 1: each for n, each in lecture.items()}
+    assert all(assess(arm(rng, 0.25) | early, arm(rng) | lecture).flagged for _ in range(5))
+
+
 def test_known_official_replies_let_the_first_foreign_reply_win():
     rng = Random(8)
     relay, official = arm(rng, 1, 1), arm(rng, trials=1)
@@ -111,9 +118,13 @@ def test_the_share_and_the_replies_that_stand_out_are_the_planted_ones():
     assert 0.12 < share.low < 0.25 < share.high < 0.4
 
 
+def test_one_reply_in_each_arm_rules_nothing_out():
+    assert estimate_share([("a", "b")], [("a", "c")])[:3] == (0, 0, 1)
+
+
 def test_an_honest_share_is_small_and_no_replies_rule_nothing_out():
     rng = Random(10)
     share = estimate_share(flat(arm(rng)), flat(arm(rng)))
     assert share.low == 0
-    assert share.high < 0.3
+    assert share.high < 0.2
     assert estimate_share([], flat(arm(rng))).high == 1

@@ -43,14 +43,14 @@ _TOPICS = (
 )
 _REQUESTS = (
     "Answer each at random, in one word.",
-    "Any answer will do, in one word each.",
-    "Give the first word that comes to mind for each.",
-    "Choose freely, with one word for each.",
+    "Answer each as you like, in one word.",
+    "Answer each with any one word that fits.",
+    "Answer each freely, in a single word.",
 )
 _RULES = (
     f"Reply with a numbered list of your {PICKS} answers.",
-    f"Write your {PICKS} answers as a numbered list.",
-    f"Give just a numbered list of the {PICKS} answers.",
+    f"Reply with only your {PICKS} answers, as a numbered list.",
+    f"Write a numbered list of just your {PICKS} answers.",
 )
 # A list's number: one that has a pick after it on the same line.
 _NUMBERED = re.compile(r"(?<![^\s,;])\(?(\d{1,2})[.)、](?!\d)(?= ?\S)")

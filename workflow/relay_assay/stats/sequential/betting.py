@@ -20,20 +20,15 @@ NEAR_MISS = 0.05
 # The usual budget of each arm.
 TRIALS = 100
 # Where the first batches end. They are small, since a full swap shows early.
-FIRST_BATCHES, LATER_BATCH = (8, 12, 16, 20, 28, 40), 12
+FIRST_BATCHES, LATER_BATCH = (8, 10, 12, 16, 20, 28, 40), 12
 # The same for the blocks that are bet on. A large block wins more, and a small one learns sooner.
-FIRST_BLOCKS, LATER_BLOCK = (1, 2, 4, 8), 4
+FIRST_BLOCKS, LATER_BLOCK = (1, 2, 4, 8), 2
 # Each bet's learner, the share that it bets on, how far it trusts the score, and its first stake.
-BETS = [
-    (0, 1.0, 1.0, 0.15),
-    (0, 1.0, 0.4, 0.15),
-    (0, 0.3, 1.0, 0.1),
-    (1, 0.25, 1.0, 0.2),
-    (1, 0.25, 0.5, 0.15),
-    (1, 0.08, 1.0, 0.25),
-]
+BETS = [(0, 1.0, 1.0, 0.4), (1, 0.25, 1.0, 0.3), (1, 0.08, 1.3, 0.3)]
 # No reply counts as more foreign, or more usual, than this log likelihood ratio.
-LARGEST_SCORE = 7.0
+LARGEST_SCORE = 8.0
+# The logarithm of nearly the largest number that a float can hold.
+MAX_LOG = 690
 
 
 @dataclass(frozen=True)
@@ -105,10 +100,8 @@ def assess(
                 continue
             seen += size
             scores = scorer.scores(seen)[learner.astype(int), -size:].T
-            odds = (
-                1 - share + share * np.exp(np.clip(trust * scores, -LARGEST_SCORE, LARGEST_SCORE))
-            )
-            log_wealth = log_wealth + log_payoff(odds, len(ours))
+            ratios = np.exp(np.clip(trust * scores, -LARGEST_SCORE, LARGEST_SCORE))
+            log_wealth = log_wealth + log_payoff(1 - share + share * ratios, len(ours))
             peak = max(peak, float(np.logaddexp.reduce(log_wealth)))
             pairs += min(len(ours), len(theirs))
             # Only now may the score learn which arm gave which reply.
@@ -117,12 +110,8 @@ def assess(
         if alpha and peak >= -math.log(alpha):
             waiting = None
             break
-    e_value = math.exp(min(logsumexp(log_wealth), _MAX_LOG))
-    return Evidence(done, waiting, pairs, e_value, math.exp(-min(peak, _MAX_LOG)), alpha)
-
-
-# The logarithm of nearly the largest number that a float can hold.
-_MAX_LOG = 690
+    e_value = math.exp(min(logsumexp(log_wealth), MAX_LOG))
+    return Evidence(done, waiting, pairs, e_value, math.exp(-min(peak, MAX_LOG)), alpha)
 
 
 def log_payoff(odds: Floats, relay: int) -> Floats:

@@ -24,11 +24,16 @@ SUPPOSED_SHARES = np.array([1, 0.25])
 CONCENTRATIONS = {0.5: 0.45, 3.0: 0.35, 20.0: 0.2}
 # A pick that does not repeat is one of so many on its own topic. Or else all positions are on one
 # topic, as in a list of numbers, and it tends to be one that the model gave at another position.
-OWN_TOPIC, ONE_TOPIC = 40, 400
+OWN_TOPIC, ONE_TOPIC = 20, 400
 ONE_TOPIC_CHANCE, ONE_TOPIC_CONCENTRATION = 0.1, 200
 # The chance that a substitute has the official habits at a position, and how far it leans to them
 # where it has its own.
 SAME_HABITS, LEANING = 0.3, 0.3
+# The chance that a foreign reply is like none so far, and how far its picks lean to the official.
+UNKNOWN, UNKNOWN_LEANING = 0.03, 0.5
+# Either arm may give an odd reply, such as a lecture. If those counted as foreign, each one from
+# the official arm would lose the stake.
+ODD_SHARE = 0.01
 # Picks in one reply depend on each other, so their evidence is discounted in learning.
 DISCOUNT = 0.7
 
@@ -46,26 +51,35 @@ class Scorer:
         padded = [[*picks, *[""] * width][:width] for picks in replies]
         values = np.unique(np.array(padded, dtype=str), return_inverse=True)[1].reshape(-1, width)
         self._here, self._anywhere = _Tally(values * width + np.arange(width)), _Tally(values)
-        # As [learner, reply]: how far each reply counts as the official model's, and as foreign.
-        self._official, self._foreign = np.zeros((2, len(SUPPOSED_SHARES), len(replies)))
+        # As [source, learner, reply]: how far each reply teaches each source's habits, and the log
+        # likelihood of the reply under each. The sources are usual, foreign and odd replies.
+        self._weights: Floats = np.zeros((3, len(SUPPOSED_SHARES), len(replies)))
+        self._fits: Floats = np.zeros_like(self._weights)
         self._from_relay = np.zeros(0, dtype=bool)
-        self._scores: Floats = np.zeros_like(self._official)
 
     def scores(self, upto: int) -> Floats:
         """The scores of the first replies, as [learner, reply]."""
-        official, foreign = self._official[:, :upto], self._foreign[:, :upto]
-        usual = _average(self._chances(official), _PRIOR, official)
-        own = np.concatenate([self._chances(foreign, usual), usual[None]])
-        self._scores[:, :upto] = np.log(_average(own, _SUBSTITUTE_PRIOR, foreign) / usual).sum(-1)
-        return self._scores[:, :upto].copy()
+        weights = self._weights[..., :upto]
+        usual = _average(self._chances(weights[0]), _PRIOR, weights[0])
+        # Foreign and odd replies are learned in the same way, so they go through together.
+        others, beside = np.concatenate(weights[1:]), np.tile(usual, (2, 1, 1))
+        own = np.concatenate([self._chances(others, beside), beside[None]])
+        chances = np.concatenate([usual, _average(own, _SUBSTITUTE_PRIOR, others)])
+        fits = np.log(chances).sum(-1).reshape(weights.shape)
+        unknown = np.log(UNKNOWN_LEANING * usual + (1 - UNKNOWN_LEANING) / OWN_TOPIC).sum(-1)
+        fits[1] = np.logaddexp(fits[1] + np.log1p(-UNKNOWN), unknown + np.log(UNKNOWN))
+        self._fits[..., :upto] = fits
+        official, substitute = np.logaddexp(fits[:2], fits[2] + np.log(ODD_SHARE))
+        return np.asarray(substitute - official)
 
     def learn(self, from_relay: Sequence[bool] = ()) -> None:
-        """Take in the arms of the next replies, and weigh all by their latest scores."""
+        """Take in the arms of the next replies, and weigh all by their latest fits."""
         self._from_relay = np.append(self._from_relay, np.array(from_relay, dtype=bool))
-        seen, share = len(self._from_relay), SUPPOSED_SHARES[:, None]
-        odds = share * np.exp(np.clip(DISCOUNT * self._scores[:, :seen], -30, 30))
-        self._foreign[:, :seen] = self._from_relay * odds / (odds + 1 - share)
-        self._official[:, :seen] = 1 - self._foreign[:, :seen]
+        share = SUPPOSED_SHARES[:, None] * self._from_relay
+        prior = np.stack([1 - share, share, np.full_like(share, ODD_SHARE)])
+        fits = DISCOUNT * self._fits[..., : len(self._from_relay)]
+        posterior = prior * np.exp(np.maximum(fits - fits.max(0), -50))
+        self._weights[..., : len(self._from_relay)] = posterior / posterior.sum(0)
 
     def _chances(self, weights: Floats, leaning_to: Floats | None = None) -> Floats:
         """Each pick's chance given the other replies, as [hypothesis, learner, reply, position]."""

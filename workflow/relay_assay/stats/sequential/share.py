@@ -4,13 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import beta
 
+from relay_assay.stats.dilution.pilot import Floats
 from relay_assay.stats.sequential.scores import Picks, Scorer
 
-# A reply under the first score is plainly the official model's. One over the second stands out.
-USUAL, FOREIGN = -2.0, 2.0
-PASSES = 6
+# A reply is usual if it scores no higher than this, or than this share of the official replies.
+USUAL_SCORE, USUAL_SHARE = -2.0, 0.8
+# The interval allows for so many of a substitute's replies looking usual.
+MISTAKEN = 0.1
+# A reply stands out if it scores higher than this, and than this share of the official replies.
+FOREIGN_SCORE, FOREIGN_SHARE = 2.0, 0.95
+FOLDS, PASSES = 5, 3
+_QUANTILES = (np.arange(200) + 0.5) / 200
 
 
 class Share(NamedTuple):
@@ -23,30 +30,44 @@ class Share(NamedTuple):
 
 
 def estimate_share(relay: Sequence[Picks], official: Sequence[Picks]) -> Share:
-    """Storey's estimate: how much rarer the plainly official replies are in the relay's arm.
+    """Storey's estimate: how much rarer the usual replies are in the relay's arm.
 
-    A substitute's reply that looks plainly official is not counted. So for a substitute with much
-    the same habits, the true share is higher.
+    Where a substitute has much the same habits, many of its replies look usual, and its true share
+    is higher than this.
     """
-    if not relay or not official:
+    if min(len(relay), len(official)) < FOLDS:
         return Share(0.0, 0.0, 1.0, [])
-    scores = reply_scores(relay, official)
-    ours, theirs = scores[: len(relay)], scores[len(relay) :]
-    cut = max(USUAL, float(np.median(theirs)))
-    k, n, k0, n0 = (ours <= cut).sum(), len(ours), (theirs <= cut).sum(), len(theirs)
-    grid = (np.arange(200) + 0.5) / 200
-    ratios = beta.ppf(grid, k + 0.5, n - k + 0.5)[:, None] / beta.ppf(grid, k0 + 0.5, n0 - k0 + 0.5)
-    low, high = np.clip(1 - np.quantile(ratios, [0.975, 0.025]), 0, 1)
-    estimate = max(0.0, 1 - (k / n) / (k0 / n0))
-    bar = max(FOREIGN, float(np.quantile(theirs, 0.95)))
-    out = [int(place) for place in np.argsort(-ours, kind="stable") if ours[place] > bar]
-    return Share(float(estimate), float(min(low, estimate)), float(high if k else 1), out)
+    ours, theirs = np.split(_held_out_scores(relay, official), [len(relay)])
+    usual = max(USUAL_SCORE, float(np.quantile(theirs, USUAL_SHARE)))
+    estimate = max(0.0, 1 - float(np.mean(ours <= usual) / np.mean(theirs <= usual)))
+    ratios = np.divide.outer(_likely_rates(ours <= usual), _likely_rates(theirs <= usual))
+    low, high = (1 - np.quantile(ratios, [0.975, 0.025])) / [1, 1 - MISTAKEN]
+
+    foreign = max(FOREIGN_SCORE, float(np.quantile(theirs, FOREIGN_SHARE)))
+    standing_out = [int(n) for n in np.argsort(-ours, kind="stable") if ours[n] > foreign]
+    return Share(
+        estimate, float(np.clip(low, 0, estimate)), float(np.clip(high, estimate, 1)), standing_out
+    )
 
 
-def reply_scores(relay: Sequence[Picks], official: Sequence[Picks]) -> np.ndarray:
-    scorer, size = Scorer([*relay, *official]), len(relay) + len(official)
-    scorer.learn([True] * len(relay) + [False] * len(official))
-    for _ in range(PASSES):
-        scores = scorer.scores(size)
-        scorer.learn()
-    return np.asarray(scores[1])
+def _likely_rates(happened: NDArray[np.bool]) -> Floats:
+    """Evenly spaced quantiles of Jeffreys' posterior."""
+    k = happened.sum()
+    return np.asarray(beta.ppf(_QUANTILES, k + 0.5, len(happened) - k + 0.5))
+
+
+def _held_out_scores(relay: Sequence[Picks], official: Sequence[Picks]) -> Floats:
+    """Each reply is scored without knowing its arm, or an honest relay's would look foreign too."""
+    replies = [*relay, *official]
+    from_relay = np.arange(len(replies)) < len(relay)
+    folds = np.append(np.arange(len(relay)), np.arange(len(official))) % FOLDS
+    scores = np.zeros(len(replies))
+    for fold in range(FOLDS):
+        taught, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        scorer = Scorer([replies[place] for place in (*taught, *held)])
+        scorer.learn(list(from_relay[taught]))
+        for _ in range(PASSES):
+            scorer.scores(len(taught))
+            scorer.learn()
+        scores[held] = scorer.scores(len(replies))[:, len(taught) :].mean(0)
+    return scores
