@@ -6,11 +6,12 @@ import pandas as pd
 
 from relay_assay import kinds
 from relay_assay.checks.cache import share_kept
+from relay_assay.checks.speed import first_tries
 from relay_assay.checks.surplus import surplus_line, surplus_usd
 from relay_assay.collect.plan import Role
 from relay_assay.collect.simulated import is_simulated
 from relay_assay.judging.cells import RoundData
-from relay_assay.judging.tables import SHARE, USD, CellRow, Table
+from relay_assay.judging.tables import INTERNAL, SHARE, USD, CellRow, Table
 
 _PRICE = "USD a million tokens"
 
@@ -66,6 +67,8 @@ class ArmRow(CellRow):
         SHARE,
     ]
     writes_cache: Annotated[bool, "Whether it reported any cache write."]
+    first_tries: Annotated[int | None, "Requests that should be answered.", INTERNAL] = None
+    first_tries_failed: Annotated[int | None, "Those whose first attempt was not.", INTERNAL] = None
 
 
 ARMS = Table("arms", ArmRow)
@@ -77,6 +80,7 @@ def arms_table(data: RoundData) -> pd.DataFrame:
     lines = {cell.arm.key: surplus_line(cell.whole) for cell in cells}
     cache_kept = {cell.arm.key: share_kept(cell.whole) for cell in cells}
     overlap = {cell.arm.key: cell.overlap for cell in cells}
+    tries = {cell.arm.key: first_tries(cell.whole) for cell in cells}
     rows = []
     for arm in data.collected.plan.arms:
         if arm.name in data.analysis.exclude:
@@ -117,6 +121,8 @@ def arms_table(data: RoundData) -> pd.DataFrame:
                 surplus_rate=surplus_rate,
                 cache_kept=cache_kept.get(arm.key),
                 writes_cache=any(row.cache_write_tokens for row in sent),
+                first_tries=len(tries.get(arm.key, [])),
+                first_tries_failed=tries.get(arm.key, []).count(False),
             )
         )
     return ARMS.frame(rows)

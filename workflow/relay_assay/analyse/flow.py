@@ -200,7 +200,7 @@ STEPS = {
         "analyse.standing.rank",
         reads={"results": RESULTS, "responses": RESPONSES},
         writes={"standing": STANDING, "tables": "standing/"},
-        settings=("assumed_prices", "token_mix"),
+        settings=("assumed_prices", "monitor", "token_mix"),
         user_files=("config/{study}/notes.*", "config/{study}/relays.*"),
     ),
 }

@@ -35,8 +35,17 @@ class NeedsCap(AssayError):
 class Unfinished(AssayError):
     """The journal is still open. `lines` say what is missing, and why."""
 
-    def __init__(self, study: str, name: str, lines: list[str], checks: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        study: str,
+        name: str,
+        lines: list[str],
+        checks: Sequence[str] = (),
+        interrupted: bool = False,
+    ) -> None:
         self.lines = lines
+        # Whether the whole run was stopped, as by Ctrl-C, so that nothing more may be bought.
+        self.interrupted = interrupted
         advice = (
             "Nothing bought is lost. Mend the cause and run again to buy only what is missing,"
             f" or keep it as it stands: assay seal {study} {name}"
@@ -106,7 +115,8 @@ def buy(
     # After Ctrl-C nothing more may be bought, even if this journal happens to be complete.
     if halt or not all(is_down(study, endpoint, plan.name) for endpoint in missing):
         why = [f"Collection stopped because {halt}."] if halt else []
-        raise Unfinished(study.name, plan.name, [*why, *describe(state, plan)], plan.checks)
+        lines = [*why, *describe(state, plan)]
+        raise Unfinished(study.name, plan.name, lines, plan.checks, interrupted=bool(halt))
     journal.seal()
     for line in describe(state, plan) if paid else ():
         print(line, file=sys.stderr)

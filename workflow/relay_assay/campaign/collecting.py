@@ -120,8 +120,8 @@ def seal(study: Study, name: str) -> None:
     raise AssayError(f"study {study.name} has no round '{name}'")
 
 
-def collect_and_seal(study: Study, entry: Round, spend: Spend) -> list[str]:
-    """Collect a round that nobody will resume, and return lines that say what is missing.
+def collect_and_seal(study: Study, entry: Round, spend: Spend) -> Unfinished | None:
+    """Collect a round that nobody will resume, and return what is missing, if anything.
 
     The round is sealed even if a relay is down, since in monitoring that is a result.
     """
@@ -144,5 +144,5 @@ def collect_and_seal(study: Study, entry: Round, spend: Spend) -> list[str]:
         if not journal.open_path.exists():
             raise  # a pilot stopped, so the round never began
         seal(study, entry.name)
-        return stopped.lines
-    return []
+        return stopped
+    return None

@@ -276,6 +276,15 @@ def plan_text_target(wanted: TargetRound, probes: dict[str, Probe]) -> TargetPla
     return TargetPlan(stored, arms)
 
 
+def _with_sizes_of(study: Study, entry: Round) -> Study:
+    """A round that the config does not list is one of `assay round`, which may ask for less."""
+    config = study.config
+    if not config.monitor.requests or any(entry.name == other.name for other in config.rounds):
+        return study
+    dilution = config.dilution.model_copy(update={"requests": config.monitor.requests})
+    return replace(study, config=config.model_copy(update={"dilution": dilution}))
+
+
 def plan_round(
     study: Study,
     entry: Round,
@@ -287,6 +296,7 @@ def plan_round(
 
     For a quote, `placeholders` gives each target a bank or panel in place of one not yet frozen.
     """
+    study = _with_sizes_of(study, entry)
     if unknown := set(entry.relays or []) - {row.relay for row in study.relays}:
         raise AssayError(
             f"round {entry.name} names {min(unknown)}, which is not in the relay table"

@@ -55,7 +55,7 @@ def judge(data: RoundData) -> Judgement:
     findings, speed_rows, error_rows = [], [], []
     for matched in data.cells():
         cell = matched.whole
-        rows = _expected_to_succeed(cell)
+        rows = expected_to_succeed(cell)
         failures = Counter(row.error_kind or row.outcome for row in rows if not row.delivered)
         speed_rows.append(_measure(cell, rows))
         error_rows += [ErrorRow(**cell.key, kind=kind, n=n) for kind, n in sorted(failures.items())]
@@ -64,7 +64,7 @@ def judge(data: RoundData) -> Judgement:
     return Judgement(findings, tables)
 
 
-def _expected_to_succeed(cell: Cell) -> list[Response]:
+def expected_to_succeed(cell: Cell) -> list[Response]:
     """The replies, without those whose failure would not be the relay's outage.
 
     Left out are requests that are meant to fail, that the official API refuses too, or that were
@@ -83,6 +83,20 @@ def _expected_to_succeed(cell: Cell) -> list[Response]:
         and not row.lost
         and (row.delivered or (row.workload, row.item) not in excused)
     ]
+
+
+def first_tries(cell: Cell) -> list[bool]:
+    """For each of those requests, whether its first attempt was answered.
+
+    Retries would hide a relay that turns half of its requests away.
+    """
+    lost = Counter(row.request_id for row in cell.rows if row.lost)
+    answered: dict[str, bool] = {}
+    for row in sorted(expected_to_succeed(cell), key=lambda row: row.attempt):
+        answered.setdefault(
+            row.request_id, row.delivered and row.attempt == 1 + lost[row.request_id]
+        )
+    return list(answered.values())
 
 
 def _measure(cell: Cell, rows: Sequence[Response]) -> SpeedRow:

@@ -67,10 +67,10 @@ def register(commands: Commands) -> None:
 
 def _rounds_to_quote(study: "Study") -> "list[Round]":
     """The open rounds. If every round is sealed, the user wants to know what another would cost."""
+    from relay_assay.campaign.monitoring import scheduled
     from relay_assay.campaign.preparing import open_rounds
-    from relay_assay.study.config import Round
 
-    return open_rounds(study) or [Round(name="another")]
+    return open_rounds(study) or [scheduled(study, "another")]
 
 
 def quote(args: argparse.Namespace) -> None:
@@ -121,15 +121,16 @@ def add_round(args: argparse.Namespace) -> int:
     from relay_assay.campaign.buying import Spend
     from relay_assay.campaign.collecting import collect_and_seal
     from relay_assay.campaign.missing_cap import quote_if_cap_missing
-    from relay_assay.study.config import Round
+    from relay_assay.campaign.monitoring import scheduled
     from relay_assay.study.study import TIMESTAMP
 
     study = open_named_study(args)
-    entry = Round(name=datetime.now(UTC).strftime(TIMESTAMP))
+    entry, spend = scheduled(study, datetime.now(UTC).strftime(TIMESTAMP)), Spend(args.max_usd)
     with quote_if_cap_missing(study, HOW_TO_GIVE_CAP, [entry]):
-        missing = collect_and_seal(study, entry, Spend(args.max_usd))
-    print(*missing, f"{entry.name}: sealed", sep="\n")
-    if new_flag_code := news.tell(study, entry.name, args.fail_on_new_flag):
+        missing = collect_and_seal(study, entry, spend)
+    print(*(missing.lines if missing else ()), f"{entry.name}: sealed", sep="\n")
+    for_retests = None if missing and missing.interrupted else spend
+    if new_flag_code := news.tell(study, entry.name, args.fail_on_new_flag, for_retests):
         return new_flag_code
     return INCOMPLETE if missing else 0
 

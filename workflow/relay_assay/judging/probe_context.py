@@ -49,8 +49,12 @@ class ProbeContext:
 
     @property
     def like_an_agent(self) -> bool:
-        """Whether the `agent` check runs. The others then stream more, and buy less at first."""
-        return "agent" in self.checks
+        """Whether the `agent` check runs. The others then stream more, and buy less at first.
+
+        Where it only takes turns with them, they must still ask the same in every round.
+        """
+        in_turns = "agent" in self.config.monitor.every and "agent" in self.config.checks
+        return in_turns or "agent" in self.checks
 
     def fresh_rng(self, purpose: str) -> Random:
         """A generator for text that no endpoint has seen, such as codes and cache prefixes."""

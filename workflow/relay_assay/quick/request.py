@@ -42,6 +42,14 @@ LONGEST_PROMPT_BESIDE_AGENT = 500
 FIXED_DILUTION = DilutionConfig(requests=50, official_multiple=2, prompts=8, pilot=6)
 SEQUENTIAL_DILUTION = DilutionConfig(sequential=True, requests=100)
 PEER_DILUTION = DilutionConfig(requests=120)
+# A round a day of six providers then costs under $20 a month, at $5 and $25 a million tokens. The
+# checks that are not listed run in every round. A pass expires after 30 days.
+MONITOR_REQUESTS = 20
+MONITOR_EVERY = {
+    **dict.fromkeys(("cache", "replies", "echo", "permissions", "speed"), 7),
+    **dict.fromkeys(("agent", "tools", "metering", "parameters", "protocol", "streaming"), 28),
+    **dict.fromkeys(("text", "accuracy", "context", "content"), 28),
+}
 # One flag from any check makes the verdict "inconsistent". A check may be a false alarm 2% of the
 # time, and the statistical tests are allowed only this part of that.
 CHECK_Q = 0.005
@@ -200,6 +208,9 @@ def study_config(
     if "context" not in check_names:
         longest = LONGEST_PROMPT_BESIDE_AGENT if "agent" in check_names else LONGEST_PROMPT_TOKENS
         fixed["context_tokens"] = reference.context_tokens if reference else longest
+    if "dilution" in check_names:
+        every = {name: turn for name, turn in MONITOR_EVERY.items() if name in check_names}
+        fixed["monitor"] = {"every": every, "requests": MONITOR_REQUESTS}
     config = StudyConfig.model_validate({**settings, **fixed})
 
     # Estimating a named substitute's share needs the fixed design, and a reference has its own.

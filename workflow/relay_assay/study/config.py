@@ -222,6 +222,29 @@ class AgentConfig(Section):
     """The length of the request that tests for truncation. `null` leaves it out."""
 
 
+# A year, at a round a day.
+FALSE_ALERT_ROUNDS = 365
+
+
+class MonitorConfig(Section):
+    every: dict[str, Count] = {}
+    """Checks that run only in one round of so many, as in `{cache: 7, tools: 30}`. They take turns,
+    in the order of this list. The study's other checks run in every round."""
+    requests: Count | None = None
+    """It replaces `dilution.requests` for the sequential test and among peers."""
+    retests: Annotated[int, Field(ge=0, le=9)] = 5
+    """The most retests that follow one round."""
+    false_alert_rounds: Annotated[int, Field(ge=1, le=1_000_000)] = FALSE_ALERT_ROUNDS
+    """On average there is at most one false alert in this many rounds, for all relays together.
+    For one a year at four rounds a day, give 1460."""
+
+    def is_due(self, check: str, round: int) -> bool:
+        """Whether it is the check's turn in the round with this number, from 0."""
+        if check not in self.every:
+            return True
+        return (round - list(self.every).index(check)) % self.every[check] == 0
+
+
 class Round(Section):
     name: Name
     """It names the journal, so a renamed round is bought again."""
@@ -333,6 +356,8 @@ class StudyConfig(Section):
     """The size of that check."""
     agent: AgentConfig = AgentConfig()
     """The size of that check."""
+    monitor: MonitorConfig = MonitorConfig()
+    """What the rounds of `assay round` buy, and when they alert."""
     context_tokens: Annotated[int, Field(ge=500, le=2_000_000)] = 32_000
     """The longest prompt that any check but `agent` sends. Raise it to the length that you
     rely on."""

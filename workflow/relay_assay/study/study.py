@@ -23,13 +23,26 @@ HOME = _PACKAGE / "home" if (_PACKAGE / "home").is_dir() else _PACKAGE.parents[1
 
 # `assay round` names a round by the time at which it starts.
 TIMESTAMP = "%Y%m%dT%H%M%SZ"
-_TIMESTAMPED = re.compile(r"\d{8}T\d{6}Z")
+_TIMESTAMPED = re.compile(r"(\d{8}T\d{6}Z)(-retest\d)?")
 # A bundle need not hold its authors' code, so this file among its inputs has the hashes.
 CODE_HASHES = "code.json"
 
 
 def is_timestamped(round: str) -> bool:
     return bool(_TIMESTAMPED.fullmatch(round))
+
+
+def retest_name(round: str, number: int) -> str:
+    return f"{round}-retest{number}"
+
+
+def retested_round(round: str) -> str:
+    """For a retest, the round that it follows. For any other round, that round."""
+    return match[1] if (match := _TIMESTAMPED.fullmatch(round)) else round
+
+
+def is_retest(round: str) -> bool:
+    return retested_round(round) != round
 
 
 @dataclass(frozen=True)
@@ -79,7 +92,7 @@ class Study:
     def rounds(self) -> list[Round]:
         """The rounds in the config, then those that `assay round` added."""
         listed = {entry.name for entry in self.config.rounds}
-        stems = {path.name.split(".")[0] for path in self.journals.glob("*Z.*")}
+        stems = {path.name.split(".")[0] for path in self.journals.glob("*Z*.*")}
         added = sorted(stem for stem in stems - listed if is_timestamped(stem))
         return [*self.config.rounds, *(Round(name=name) for name in added)]
 
@@ -180,6 +193,8 @@ def _check_names(study: Study, known_checks: Collection[str]) -> None:
             raise AssayError(
                 f"checks: '{check}' is not one of {', '.join(known_checks)}, nor a .py file"
             )
+    for check in config.monitor.every.keys() - {*known_checks, *study.check_files}:
+        raise AssayError(f"monitor.every: '{check}' is not one of {', '.join(known_checks)}")
     study.code_hashes()  # raises an error if a file is missing
     rounds = {entry.name for entry in study.rounds}
     for number, correction in enumerate(config.corrections, 1):

@@ -13,8 +13,9 @@ from relay_assay.analyse.columns import CELL_COLUMNS, RoundName
 from relay_assay.analyse.over_time.tracks import Measure, Track, deductions
 from relay_assay.checks.speed import SPEED
 from relay_assay.judging.findings import FINDINGS
-from relay_assay.judging.tables import Row, Table, Tables, where
+from relay_assay.judging.tables import Row, Table, Tables, distinct, where
 from relay_assay.study.relays import OFFICIAL
+from relay_assay.study.study import is_retest
 
 ArmName = Annotated[str, "The relay's name, `control`, or `official` for the official model."]
 TargetOrAccount = Annotated[str, "The model. Empty for `deduction`, which is of the whole account."]
@@ -140,5 +141,7 @@ def deliveries(tables: Tables) -> pd.DataFrame:
     untimed = untimed[(untimed["role"] != "official") | (untimed["relay"] == OFFICIAL)]
 
     cells = pd.concat([tables[SPEED], untimed]).query("requests > 0").drop_duplicates(CELL_COLUMNS)
-    cells = without_offline_rounds(tables, cells)
+    # A failure brings retests, which would count it several times.
+    retests = list(filter(is_retest, distinct(arms["round"])))
+    cells = without_offline_rounds(tables, cells[~cells["round"].isin(retests)])
     return cells.assign(success=cells["delivered"] / cells["requests"])

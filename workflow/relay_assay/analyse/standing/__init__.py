@@ -27,6 +27,7 @@ from relay_assay.analyse.standing.ranking import MODEL_STANDINGS, STANDINGS
 from relay_assay.analyse.standing.service import FAILURES, SERVICE
 from relay_assay.analyse.verdict import CONCERNS, current_answers
 from relay_assay.judging.tables import Row, Table, Tables, distinct, where
+from relay_assay.study.config import FALSE_ALERT_ROUNDS
 from relay_assay.study.notes import Note, read_notes
 from relay_assay.study.study import Study, user_table
 from relay_assay.study.token_mix import AGENT_MIX, TokenMix
@@ -88,12 +89,13 @@ def stand(
     notes: Sequence[Note] = (),
     responses: Mapping[str, Path] | None = None,
     mix: TokenMix = AGENT_MIX,
+    false_alert_rounds: int = FALSE_ALERT_ROUNDS,
 ) -> Tables:
     """The tables of the standing. There are none if no request has been sent yet.
 
     `responses` has the file of each round's replies.
     """
-    history = History(results, mix=mix)
+    history = History(results, mix=mix, false_alert_rounds=false_alert_rounds)
     if history.starts.empty:
         return Tables()
     findings = outcomes.judged_findings(history)
@@ -147,6 +149,7 @@ def rank(study: Study, results: Path, responses: list[Path], standing: Path, tab
     relays = [*distinct(where(arms, role="relay")["relay"]), *(row.relay for row in study.relays)]
     notes = read_notes(user_table(study.config_dir, "notes"), relays)
     by_round = {file.parent.name: file for file in responses}
-    ranked = stand(analysed, notes, by_round, study.config.token_mix)
+    config = study.config
+    ranked = stand(analysed, notes, by_round, config.token_mix, config.monitor.false_alert_rounds)
     ranked.save(standing)
     ranked.write(tables)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from relay_assay.analyse.arms import ARMS, ArmRow, round_starts
 from relay_assay.judging.tables import Row, Table, Tables, where
+from relay_assay.study.config import FALSE_ALERT_ROUNDS
 from relay_assay.study.token_mix import AGENT_MIX, TokenMix
 
 # The lengths of the two windows, in days.
@@ -46,6 +47,7 @@ class History:
     target: str | None = None
     # The request for which true cost is worked out.
     mix: TokenMix = AGENT_MIX
+    false_alert_rounds: int = FALSE_ALERT_ROUNDS
 
     @cached_property
     def starts(self) -> pd.Series:

@@ -1,118 +1,96 @@
-"""What changed in a round, for `assay round`. It reads as few earlier rounds as it can."""
+"""What `assay round` has to say about one round and its retests."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from relay_assay import checks
-from relay_assay.analyse import flow, rounds, selection
-from relay_assay.analyse.arms import ARMS, ArmRow
-from relay_assay.analyse.marking import mark_round
+import pandas as pd
+
+from relay_assay.analyse import flow
+from relay_assay.analyse.arms import ARMS, ArmRow, round_starts
+from relay_assay.analyse.standing.alerts import Watch, replay
+from relay_assay.analyse.standing.readings import SOURCES
 from relay_assay.collect.journal import Journal
-from relay_assay.collect.responses import read_journal
-from relay_assay.judging.findings import CONCLUSIVE, FINDINGS, FindingRow
-from relay_assay.judging.tables import Outdated, Tables
-from relay_assay.study.relays import CONTROL
-from relay_assay.study.study import Study
+from relay_assay.judging.findings import FINDINGS, FindingRow
+from relay_assay.judging.tables import Tables, where
+from relay_assay.study.study import Study, retested_round
 
-# Where a round's findings are kept for the next comparison. This must not be the workflow's own
-# file: if Snakemake did not write a file, it does not rebuild it when a setting changes.
-CACHE = "news/{round}.json"
+PRICES = ("input_price", "output_price", "cache_read_price", "cache_write_price", "request_price")
 
 
-@dataclass
+class Repriced(NamedTuple):
+    """A listed price is on record, so its change needs no test."""
+
+    old: ArmRow
+    new: ArmRow
+
+
+@dataclass(frozen=True)
 class News:
-    # Whether there was an earlier round to compare with.
-    compared: bool = False
-    flagged: list[FindingRow] = field(default_factory=list)
-    cleared: list[FindingRow] = field(default_factory=list)
-    still_flagged: list[FindingRow] = field(default_factory=list)
-    # The arms that stopped answering, and those that answer again.
-    down: list[ArmRow] = field(default_factory=list)
-    back: list[ArmRow] = field(default_factory=list)
-    # The earlier row and the new row of each arm whose price changed.
-    repriced: list[tuple[ArmRow, ArmRow]] = field(default_factory=list)
+    # New faults, and known ones that have grown.
+    faults: list[Watch]
+    repriced: list[Repriced]
+    # Known faults that have shrunk or ended.
+    eased: list[Watch]
+    # Known faults of which there is nothing new to say.
+    unchanged: list[Watch]
+    # What may be a fault, but the evidence is not enough yet.
+    suspected: list[Watch]
+    to_retest: list[Watch]
+    # The relays' rows in the round itself, and the findings of the round and its retests.
+    arms: list[ArmRow]
+    findings: list[FindingRow]
+
+    @property
+    def alerts(self) -> list[Watch | Repriced]:
+        """All that a person should be told at once."""
+        return [*self.faults, *self.repriced]
+
+    def finding(self, watch: Watch) -> FindingRow | None:
+        """The latest flag behind it, or else its latest finding. A measure of service has none."""
+        key = (watch.relay, watch.target, watch.measure)
+        own = [row for row in self.findings if (row.relay, row.target, row.check) == key]
+        return max(reversed(own), key=lambda row: row.status == "flag", default=None)
 
 
-def _conclusive_findings(tables: Tables) -> dict[tuple[str, str, str], FindingRow]:
-    return {
-        (row.relay, row.target, row.check): row
-        for row in tables.rows(FINDINGS)
-        if row.status in CONCLUSIVE and row.relay != CONTROL and not checks.get(row.check).describes
-    }
+def news_of(study: Study, round: str) -> News:
+    """Judge the sealed rounds that lack results, and give the news as it was after this one."""
+    flow.renew(study, last="judge")
+    journals = (Journal(study.journals, entry.name) for entry in study.rounds)
+    judged = [flow.path(study, flow.JUDGED, j.name) for j in journals if j.sealed_path.exists()]
+    return news_in(Tables.load(SOURCES, *judged), round, study.config.monitor.false_alert_rounds)
 
 
-def _relay_arms(tables: Tables) -> dict[tuple[str, str], ArmRow]:
-    return {(row.relay, row.target): row for row in ARMS.rows(tables[ARMS]) if row.role == "relay"}
+def news_in(tables: Tables, round: str, rounds_per_false_alert: float) -> News:
+    names = list(round_starts(tables[ARMS]).index)
+    own = [name for name in names if retested_round(name) == round]
+    # If nothing was sent in it, there is no news.
+    so_far = names[: names.index(own[-1]) + 1] if own else []
+    tables = Tables((table, rows[rows["round"].isin(so_far)]) for table, rows in tables.items())
+
+    relays = where(tables[ARMS], role="relay")
+    arms = ARMS.rows(where(relays, round=round))
+    offered = {(arm.relay, target) for arm in arms for target in (arm.target, "")}
+    watches = [w for w in replay(tables, rounds_per_false_alert) if (w.relay, w.target) in offered]
+    findings = tables[FINDINGS]
+    return News(
+        faults=[watch for watch in watches if watch.alert],
+        repriced=list(_repriced(arms, relays, so_far[: -len(own)])),
+        eased=[watch for watch in watches if watch.eased],
+        unchanged=[watch for watch in watches if watch.known and not (watch.alert or watch.eased)],
+        suspected=[watch for watch in watches if watch.suspected and not watch.alert],
+        to_retest=[watch for watch in watches if watch.to_retest],
+        arms=arms,
+        findings=FINDINGS.rows(findings[findings["round"].isin(own)]),
+    )
 
 
-def compare(new: Tables, earlier: Iterable[Tables]) -> News:
-    """Compare each new result with the last pass or flag of its check. `earlier` is newest first.
-
-    So a round in which a relay was down neither clears a flag nor makes it count as new again.
-    """
-    news, findings, arms = News(), _conclusive_findings(new), _relay_arms(new)
-    old_findings: dict[tuple[str, str, str], FindingRow] = {}
-    old_arms: dict[tuple[str, str], ArmRow] = {}
-    for tables in earlier:
-        news.compared = True
-        old_findings = _conclusive_findings(tables) | old_findings
-        old_arms = _relay_arms(tables) | old_arms
-        if findings.keys() <= old_findings.keys() and arms.keys() <= old_arms.keys():
-            break
-
-    for key, finding in findings.items():
-        was_flag = key in old_findings and old_findings[key].status == "flag"
-        if finding.status == "flag" and was_flag:
-            news.still_flagged.append(finding)
-        elif finding.status == "flag":
-            news.flagged.append(finding)
-        elif was_flag:
-            news.cleared.append(finding)
-
-    for arm in arms.values():
-        if old := old_arms.get((arm.relay, arm.target)):
-            if old.delivered and not arm.delivered:
-                news.down.append(arm)
-            elif arm.delivered and not old.delivered:
-                news.back.append(arm)
-            if (old.input_price, old.output_price) != (arm.input_price, arm.output_price):
-                news.repriced.append((old, arm))
-    return news
-
-
-def news_of(study: Study, round: str, catch_up: bool) -> News:
-    """Judge this round. With `catch_up`, also judge the previous one if it has no results."""
-    names = [entry.name for entry in study.rounds]
-    before = names[: names.index(round)][::-1]
-
-    def earlier() -> Iterator[Tables]:
-        sealed = (name for name in before if Journal(study.journals, name).sealed_path.exists())
-        for number, name in enumerate(sealed):
-            if found := _stored(study, name):
-                yield found
-            elif catch_up and number == 0:
-                yield _judge(study, name)
-
-    return compare(_judge(study, round), earlier())
-
-
-def _stored(study: Study, round: str) -> Tables | None:
-    for pattern in (CACHE, flow.JUDGED):
-        with suppress(FileNotFoundError, Outdated):
-            return Tables.load([FINDINGS, ARMS], flow.path(study, pattern, round))
-    return None
-
-
-def _judge(study: Study, round: str) -> Tables:
-    collected = read_journal(Journal(study.journals, round))
-    mark_round(study, collected)
-    with TemporaryDirectory() as scratch:
-        scored = Path(scratch) / "selection.parquet"
-        selection.score(study, scored)
-        judged = rounds.judge(rounds.round_data(study, collected, study.config.analysis, scored))
-    found = Tables({table: judged[table] for table in (FINDINGS, ARMS)})
-    found.save(flow.path(study, CACHE, round))
-    return found
+def _repriced(arms: list[ArmRow], relays: pd.DataFrame, earlier: list[str]) -> Iterator[Repriced]:
+    places = relays["round"].map({name: place for place, name in enumerate(earlier)})
+    in_order = relays.loc[places.dropna().sort_values().index]
+    last = ARMS.rows(in_order.drop_duplicates(["relay", "target"], keep="last"))
+    before = {(row.relay, row.target): row for row in last}
+    for arm in arms:
+        old = before.get((arm.relay, arm.target), arm)
+        if any(getattr(old, price) != getattr(arm, price) for price in PRICES):
+            yield Repriced(old, arm)

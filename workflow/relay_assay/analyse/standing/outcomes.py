@@ -10,6 +10,7 @@ import numpy as np
 
 from relay_assay import checks
 from relay_assay.analyse.aspects import differing_aspects
+from relay_assay.analyse.standing.alerts import replay
 from relay_assay.analyse.standing.history import MONTH, OFFERS, WEEK, History
 from relay_assay.checks.dilution import SUMMED
 from relay_assay.judging.aspects import ComparedAspect
@@ -18,6 +19,7 @@ from relay_assay.judging.findings import CONCLUSIVE, FINDINGS, FindingRow, Statu
 from relay_assay.judging.peers import PEER_GROUPS
 from relay_assay.judging.tables import CellKey, Table, Tables
 from relay_assay.messages import Message, say
+from relay_assay.study.study import is_timestamped
 
 # A flag counts as repeated if it comes in this share of a week's rounds, even with passes between.
 RECURRING_SHARE = 0.25
@@ -131,8 +133,17 @@ def _is_repeated(conclusive: Sequence[FindingRow], ages: Mapping[str, float]) ->
 
 
 def _strongest_rounds(history: History) -> dict[tuple[str, str, str], str]:
-    """For each e-process of `dilution` that crossed its threshold, the round with the largest
-    e-value in the last 30 days. It is left out if those days' e-values multiply to 1 or less."""
+    """Where the rounds of `dilution` together show a difference: the round with the largest e-value
+    in the last 30 days.
+
+    Their product must have crossed its threshold, and have grown in those days. In monitoring, an
+    honest past shrinks that product without limit, so a fault that has alerted counts too.
+    """
+    is_monitored = any(map(is_timestamped, history.starts.index)) and len(history.tables[SUMMED])
+    watches = replay(history.tables, history.false_alert_rounds) if is_monitored else []
+    known = {
+        (each.relay, each.target) for each in watches if each.known and each.measure == "dilution"
+    }
     all_rounds = history.frame(SUMMED)
     series = all_rounds.groupby(["relay", "target"])
     # A single round has nothing to add up, and its own finding has already judged its evidence.
@@ -140,7 +151,7 @@ def _strongest_rounds(history: History) -> dict[tuple[str, str, str], str]:
     strongest = {}
     for (relay, target), recent in history.frame(SUMMED, MONTH).groupby(["relay", "target"]):
         is_growing = np.log(recent["e_value"].clip(1e-300)).sum() > 0
-        if has_crossed[relay, target] and is_growing:
+        if (has_crossed[relay, target] and is_growing) or (relay, target) in known:
             strongest[relay, target, "dilution"] = recent["round"][recent["e_value"].idxmax()]
     return strongest
 

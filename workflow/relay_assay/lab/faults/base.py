@@ -20,7 +20,8 @@ class Fault(Settings):
     models: list[str] | None = None
 
     def applies(self, round: str, model: str) -> bool:
-        in_round = self.rounds is None or round in self.rounds
+        # A retest follows its round at once, and so meets the same faults.
+        in_round = self.rounds is None or round.partition("-retest")[0] in self.rounds
         return in_round and (self.models is None or model in self.models)
 
     def on_request(self, x: Exchange) -> None:
