@@ -84,7 +84,11 @@ QUIET = "Nothing changed"
         ),
         (
             [cell(tools="flag"), cell(tools="inconclusive"), cell(0, tools="pass")],
-            ["new flag: a, tools", "as before: 1", "now passes: a, tools"],
+            [
+                "new flag: a, tools",
+                "1. Undecided, and so not watched in this round: a, tools",
+                "now passes: a, tools",
+            ],
         ),
         (
             [cell(failed=3), cell(failed=12), cell(failed=13), cell()],
@@ -190,6 +194,20 @@ def test_a_retest_keeps_within_the_cap_and_is_never_bought_twice(study, server, 
     assert [retest(0.001), retest(5), retest(5)] == [(0, False), (0, True), (0, False)]
     study.config["monitor"] = {}
     assert [retest(5), retest(5)] == [(1, True), (1, False)]
+
+
+def test_a_retest_that_fails_loses_no_news(study, server, add_round, monkeypatch):
+    def refuse(*given):
+        raise AssayError("another run is collecting")
+
+    monkeypatch.setattr(monitoring, "collect_and_seal", refuse)
+    server.script["a"] = lambda call: answer(tokens=(330, 2))
+    code, said, _ = add_round(ALERT)
+    assert code == 0 and "retest1 was not collected" in said and "not yet confirmed: a" in said
+
+
+def test_a_round_with_no_room_to_send_anything_has_no_news(add_round):
+    assert add_round(ALERT, cap=1e-9)[::2] == (2, 0)
 
 
 def test_expensive_checks_take_turns(study):

@@ -1,10 +1,13 @@
 """What `assay round` buys: the checks that are due, and retests of what may have changed."""
 
+import sys
+
 from relay_assay.analyse.standing.news import News, news_of
 from relay_assay.analyse.standing.readings import MEASURED_BY
 from relay_assay.campaign.buying import Spend, budget_for
 from relay_assay.campaign.collecting import collect_and_seal
 from relay_assay.campaign.quoting import quotes
+from relay_assay.errors import AssayError
 from relay_assay.study.config import Round
 from relay_assay.study.study import Study, is_retest, is_timestamped, retest_name
 
@@ -28,9 +31,14 @@ def retested_news(study: Study, round: str, spend: Spend) -> News:
         name = retest_name(round, number)
         if any(entry.name == name for entry in study.rounds):
             continue
-        if not news.to_retest or not _fits(study, retest := _retest(study, name, news), spend):
+        try:
+            if not news.to_retest or not _fits(study, retest := _retest(study, name, news), spend):
+                break
+            missing = collect_and_seal(study, retest, spend)
+        # What the round has shown must still be told.
+        except (AssayError, OSError) as error:
+            print(f"assay: {name} was not collected: {error}", file=sys.stderr)
             break
-        missing = collect_and_seal(study, retest, spend)
         news = news_of(study, round)
         if missing and missing.interrupted:
             break

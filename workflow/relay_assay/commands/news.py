@@ -54,6 +54,8 @@ def fails(news: "News") -> bool:
 
 
 def lines(study: "Study", news: "News") -> Iterator[str]:
+    from relay_assay.present.wording import finding_title
+
     changes = [line for fault in news.faults for line in _fault(study, news, fault)]
     changes += map(_price, news.repriced)
     changes += map(_eased, news.eased)
@@ -62,6 +64,8 @@ def lines(study: "Study", news: "News") -> Iterator[str]:
     yield from (f"  {line}" for line in changes)
     if news.unchanged:
         yield f"Flagged as before: {len(news.unchanged)}."
+    if undecided := [f"{row.relay}, {finding_title(row)}" for row in news.undecided]:
+        yield f"Undecided, and so not watched in this round: {'; '.join(undecided)}."
 
 
 def _title(watch: "Watch") -> str:

@@ -46,6 +46,14 @@ class News:
         """All that a person should be told at once."""
         return [*self.faults, *self.repriced]
 
+    @property
+    def undecided(self) -> list[FindingRow]:
+        """The checks that could have raised no alert, of the relays that answered."""
+        answered = {arm.relay for arm in self.arms if arm.delivered}
+        latest = {(row.relay, row.target, row.check): row for row in self.findings}
+        undecided = (row for row in latest.values() if row.status == "inconclusive")
+        return [row for row in undecided if row.relay in answered and not row.untestable]
+
     def finding(self, watch: Watch) -> FindingRow | None:
         """The latest flag behind it, or else its latest finding. A measure of service has none."""
         key = (watch.relay, watch.target, watch.measure)
