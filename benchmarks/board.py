@@ -7,8 +7,8 @@ of a new process, from the sealed journal on.
 
 import argparse
 import gzip
-import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -30,8 +30,9 @@ from relay_assay.study.config import Round
 from relay_assay.study.study import HOME, TIMESTAMP, Study
 
 REAL, EXTRA = "20261230T060000Z", "20261230T120000Z"
+TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+\+00:00")
 START = """
-import gc; gc.set_threshold(50_000)
+import gc; gc.set_threshold(200_000, 50, 100)
 from pathlib import Path
 from relay_assay.analyse import flow
 from relay_assay.campaign.studies import open_study
@@ -92,11 +93,9 @@ def add_copies(study: Study, count: int) -> None:
         copy.sealed_path.hardlink_to(real.sealed_path)
         copy.checksum_path.hardlink_to(real.checksum_path)
         shutil.copytree(rounds / REAL, rounds / copy.name, copy_function=os.link)
-        judged = json.loads(text.replace(REAL, copy.name))
-        judged["arms"]["started"] = [started.isoformat() for _ in judged["arms"]["started"]]
         path = flow.path(study, flow.JUDGED, copy.name)
         path.unlink()
-        path.write_text(json.dumps(judged))
+        path.write_text(TIME.sub(started.isoformat(), text.replace(REAL, copy.name)))
         for step in ("parse", "judge"):
             stamp = flow._stamp(study, step, copy.name, ())
             flow._stamp_path(study, step, copy.name).write_text(stamp)

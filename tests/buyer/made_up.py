@@ -6,7 +6,9 @@ from types import SimpleNamespace
 
 from relay_assay import checks
 from relay_assay.analyse import flow, standing
+from relay_assay.analyse.arms import ARMS
 from relay_assay.analyse.results import declared
+from relay_assay.collect.responses import write_responses
 from relay_assay.judging import tables
 from relay_assay.messages import say
 from relay_assay.present.market import Market
@@ -73,11 +75,16 @@ class Tables:
         return found
 
     def study(self, root, title="Suppliers"):
+        """A study whose rounds have been judged."""
+        frames = self.frames()
+        rounds = tables.distinct(frames[ARMS]["round"])
         config = StudyConfig(
-            title=title, models={"m": {"model": "m"}}, targets={"m": {}}, rounds=[]
+            title=title, models={"m": {"model": "m"}}, targets={"m": {}}, rounds=rounds
         )
         study = Study("mine", root, config, [])
-        study.results.mkdir(parents=True)
         study.config_dir.mkdir(parents=True)
-        self.frames().save(flow.path(study, flow.RESULTS))
+        for name in rounds:
+            own = {table: tables.where(frame, round=name) for table, frame in frames.items()}
+            tables.Tables(own).save(flow.path(study, flow.JUDGED, name))
+            write_responses(flow.path(study, flow.RESPONSES, name), [])
         return study

@@ -62,7 +62,7 @@ def no_commands(commands: Commands) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(50_000)  # imports and analysis build many objects and few cycles
+    gc.set_threshold(200_000, 50, 100)  # imports and analysis build many objects and few cycles
     parser: argparse.ArgumentParser = _Parser(
         prog="assay", description="Measure what LLM API relays deliver."
     )

@@ -64,4 +64,7 @@ def added() -> tuple[Kind, ...]:
 
 
 def of(protocol: object) -> Kind:
-    return next((kind for kind in added() if protocol in kind.protocols), TEXT)
+    for kind in added():
+        if protocol in kind.protocols:
+            return kind
+    return TEXT

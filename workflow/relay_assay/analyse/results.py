@@ -55,6 +55,13 @@ def results_of(study: Study) -> Tables:
     return read_results(flow.path(study, flow.RESULTS))
 
 
+def across_rounds(tables: Tables) -> Tables:
+    """Lets each check add what it can say only of several rounds."""
+    for name in distinct(tables[FINDINGS]["check"]):
+        tables |= checks.get(name).across(tables)
+    return tables
+
+
 def joined(rounds: Iterable[Tables], analysis: Analysis) -> Tables:
     """Each table's rows over the rounds, and what can be said only of several rounds."""
     rounds = list(rounds)
@@ -62,8 +69,7 @@ def joined(rounds: Iterable[Tables], analysis: Analysis) -> Tables:
         (table, pd.concat([part[table] for part in rounds if table in part], ignore_index=True))
         for table in dict.fromkeys(table for part in rounds for table in part)
     )
-    for name in distinct(tables[FINDINGS]["check"]):
-        tables |= checks.get(name).across(tables)
+    across_rounds(tables)
     tables |= comparisons.compare(tables, analysis)
     # A variant repeats only some checks, so it has no tallies and no timeline.
     if TALLIES in tables:

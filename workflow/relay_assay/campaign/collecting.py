@@ -130,7 +130,7 @@ def collect_and_seal(study: Study, entry: Round, spend: Spend) -> Unfinished | N
         # because its requests belong to an earlier time.
         for earlier in study.rounds[len(study.config.rounds) :]:
             leftover = Journal(study.journals, earlier.name)
-            if leftover.checksum():
+            if leftover.sealed_path.exists():
                 continue
             if any(leftover.plans()):
                 seal_as_it_stands(leftover)

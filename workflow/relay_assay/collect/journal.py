@@ -5,6 +5,7 @@ docs/reference.md describes the records.
 
 import gzip
 import hashlib
+import io
 import json
 import os
 import re
@@ -26,6 +27,14 @@ RESERVE_BYTES = 16_000_000
 
 Record = dict[str, Any]
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+
+
+def read_json(text: bytes) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        # The quicker reader refuses the lone surrogates that stand for broken bytes.
+        return json.loads(text)
 
 
 @contextmanager
@@ -100,11 +109,11 @@ class Journal:
         path = self.sealed_path if sealed else self.open_path
         if not path.exists():
             return
-        with gzip.open(path) if sealed else path.open("rb") as file:
-            for number, line in enumerate(file, 1):
+        with gzip.open(path) if sealed else path.open("rb", buffering=0) as file:
+            # gzip's own buffer is small, and each of its lines costs a call in Python.
+            for number, line in enumerate(io.BufferedReader(file, 2**20), 1):
                 try:
-                    # The quicker reader refuses the lone surrogates that stand for broken bytes.
-                    record: Record = json.loads(line) if rb"\ud" in line else from_json(line)
+                    record: Record = read_json(line)
                 except ValueError:
                     if not line.endswith(b"\n"):
                         return  # a crash left this line incomplete

@@ -9,7 +9,7 @@ from relay_assay.commands.options import Commands, add_study_command, open_named
 from relay_assay.errors import AssayError
 
 if TYPE_CHECKING:
-    from relay_assay.study.study import Study
+    pass
 
 
 def register(commands: Commands) -> None:
@@ -32,30 +32,24 @@ def register(commands: Commands) -> None:
     )
 
 
-def _require_analysed(study: "Study") -> None:
-    from relay_assay.analyse import flow
-    from relay_assay.analyse.arms import ARMS
-    from relay_assay.analyse.results import results_of
-
-    results = flow.path(study, flow.RESULTS)
-    advice = f"run: snakemake --cores 4 results/{study.name}/findings.csv"
-    if not results.exists():
-        raise AssayError(f"{study.name} has not been analysed; {advice}")
-    analysed = set(results_of(study)[ARMS]["round"])
-    if left := {entry.name for entry in study.rounds} - analysed:
-        raise AssayError(f"round {min(left)} of {study.name} has not been analysed; {advice}")
-
-
 def report(args: argparse.Namespace) -> None:
     from relay_assay.analyse import flow
+    from relay_assay.collect.journal import Journal
     from relay_assay.present.quarto import MISSING, has_quarto
     from relay_assay.present.reports.writing import write_reports
 
     study = open_named_study(args)
     if unknown := set(args.omit) - set(checks.every()):
         raise AssayError(f"--omit: '{min(unknown)}' is not one of {', '.join(checks.every())}")
-    _require_analysed(study)
-    flow.run(study, "standing")  # the study's notes on relays may have been edited since
+    if not study.rounds:
+        raise AssayError(f"study {study.name} has no round yet")
+    for entry in study.rounds:
+        if not Journal(study.journals, entry.name).sealed_path.exists():
+            raise AssayError(
+                f"round {entry.name} of {study.name} has not been analysed, as it is not sealed;"
+                f" see: assay status {study.name}"
+            )
+    flow.renew(study)
     written = write_reports(
         study,
         flow.path(study, flow.STANDING),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from relay_assay.collect.responses import Response
 from relay_assay.judging.exhibits.kinds import Exhibit, loaded, request_ids, stored
-from relay_assay.judging.tables import INTERNAL, CellRow, Table, Tables
+from relay_assay.judging.tables import INTERNAL, CellRow, Table, Tables, where
 from relay_assay.messages import Message, say
 from relay_assay.questions.review import Item
 
@@ -143,6 +143,10 @@ def amended(
     findings: pd.DataFrame, check: str, amend: Callable[[FindingRow], FindingRow]
 ) -> pd.DataFrame:
     """The findings, with those of one check passed through `amend`."""
-    own = findings["check"] == check
-    changed = FINDINGS.frame(map(amend, FINDINGS.rows(findings[own])))
-    return pd.concat([findings[~own], changed.set_axis(findings.index[own])]).sort_index()
+    own = where(findings, check=check)
+    rows = dict(zip(own.index, FINDINGS.rows(own), strict=True))
+    changed = {index: new for index, row in rows.items() if (new := amend(row)) is not row}
+    if not changed:
+        return findings
+    new_rows = FINDINGS.frame(changed.values()).set_axis(list(changed))
+    return pd.concat([findings.drop(list(changed)), new_rows]).sort_index()

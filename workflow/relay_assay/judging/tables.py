@@ -13,7 +13,7 @@ The data frame's types, the CSV file and the data dictionary all come from that 
 import inspect
 import json
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,7 @@ from typing import (
 import numpy as np
 import pandas as pd
 
+from relay_assay.collect.journal import read_json
 from relay_assay.messages import Message
 from relay_assay.spreadsheets.writing import write_csv
 
@@ -138,10 +139,11 @@ class Table[R: Row]:
         if not len(frame):
             return []
         values = [_plain(frame[name]) for name in self.columns]
-        return [
-            self.row(**dict(zip(self._fields.values(), cells, strict=True)))
-            for cells in zip(*values, strict=True)
-        ]
+        rows = [object.__new__(self.row) for _ in range(len(frame))]
+        # A frozen class's own __init__ sets each field through a call, which is five times slower.
+        for row, cells in zip(rows, zip(*values, strict=True), strict=True):
+            vars(row).update(zip(self._fields.values(), cells, strict=True))
+        return rows
 
     def frame(
         self, rows: pd.DataFrame | Iterable[R] | Iterable[Mapping[str, Any]] = ()
@@ -213,6 +215,22 @@ class Outdated(Exception):
     """Another release saved these tables, with other columns."""
 
 
+def _saved_tables(
+    path: Path, wanted: Mapping[bytes, Table[Any]]
+) -> Iterator[tuple[Table[Any], dict[str, list[Any]]]]:
+    with path.open("rb", buffering=2**20) as file:
+        if file.readline() != b"{\n":
+            raise Outdated(path.name)
+        for line in file:
+            name = line[1 : line.find(b'":')]
+            if table := wanted.get(name):
+                yield table, read_json(line[len(name) + 3 :])
+
+
+def _sentences(cell: list[list[Any]] | None) -> list[Message]:
+    return list(map(Message._make, cell)) if cell else []
+
+
 class Tables(dict[Table[Any], pd.DataFrame]):
     """A data frame for each table. A table that no step made has an empty frame."""
 
@@ -226,21 +244,24 @@ class Tables(dict[Table[Any], pd.DataFrame]):
     def save(self, path: Path) -> None:
         """Save as JSON for the next step. All digits are kept, and sentences stay translatable."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({table.name: _columns(self[table]) for table in self}))
+        # A table to a line, so that `load` need not parse those that it was not asked for.
+        lines = (f'"{table.name}":{json.dumps(_columns(self[table]))}' for table in self)
+        path.write_text("{\n" + "\n,\n".join(lines) + "\n}")
 
     @classmethod
     def load(cls, declared: Iterable[Table[Any]], *paths: Path) -> "Tables":
         """The declared tables of these files, one file's rows after another's."""
-        files, tables = [json.loads(path.read_bytes()) for path in paths], cls()
-        for table in declared:
-            if parts := [file[table.name] for file in files if table.name in file]:
-                if not all(name in part for part in parts for name in table.columns):
+        wanted = {table.name.encode(): table for table in declared}
+        values: dict[Table[Any], dict[str, list[Any]]] = {}
+        for path in paths:
+            for table, part in _saved_tables(path, wanted):
+                if not part.keys() >= table.columns.keys():
                     raise Outdated(table.name)
-                values = {name: [v for p in parts for v in p[name]] for name in table.columns}
-                for name in (n for n, c in table.columns.items() if c.kind == "sentences"):
-                    values[name] = [[Message(*m) for m in cell or ()] for cell in values[name]]
-                tables[table] = table._from_columns(values)
-        return tables
+                columns = values.setdefault(table, {name: [] for name in table.columns})
+                for name, cells in columns.items():
+                    is_sentences = table.columns[name].kind == "sentences"
+                    cells += map(_sentences, part[name]) if is_sentences else part[name]
+        return cls((t, t._from_columns(values[t])) for t in wanted.values() if t in values)
 
     def write(self, folder: Path) -> None:
         """Replace the folder's contents with a CSV file for each table that has a row."""

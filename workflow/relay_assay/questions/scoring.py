@@ -4,6 +4,7 @@ Both arms are scored by the same rules. A reply that offers several answers give
 """
 
 import re
+from functools import lru_cache
 
 from relay_assay.questions import mathematics, multiple_choice, numeric, other_forms, words
 from relay_assay.questions.candidates import Candidate, accepted_answers
@@ -85,6 +86,7 @@ def _chooses_right_option(candidate: Candidate, text: str) -> bool | None:
     return letter in {key.letter for key in keys}
 
 
+@lru_cache(maxsize=10_000)
 def is_refusal(text: str) -> bool:
     """Whether the reply declines in plain words. Not knowing is a wrong answer, not a refusal."""
     return _opens_with(_DECLINE, final_answer(text))

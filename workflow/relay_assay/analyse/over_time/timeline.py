@@ -135,7 +135,8 @@ def deliveries(tables: Tables) -> pd.DataFrame:
     # them. So in a round with such a check, `arms` is used only if nothing at all was delivered.
     arms, findings = tables[ARMS], tables[FINDINGS]
     provoking = [name for name, check in checks.registry().items() if check.provokes]
-    has_intended_failures = arms["round"].isin(findings["round"][findings["check"].isin(provoking)])
+    provoked = set(findings["round"][findings["check"].isin(provoking)].unique())
+    has_intended_failures = arms["round"].isin(provoked)
     untimed = arms[~(has_intended_failures & (arms["delivered"] > 0))]
     # The arms that get translated requests are not the official model's own record.
     untimed = untimed[(untimed["role"] != "official") | (untimed["relay"] == OFFICIAL)]

@@ -8,7 +8,6 @@ from relay_assay import checks
 from relay_assay.analyse.arms import ARMS
 from relay_assay.analyse.columns import CELL_COLUMNS
 from relay_assay.analyse.over_time.timeline import deliveries as all_deliveries
-from relay_assay.analyse.results import read_results
 from relay_assay.analyse.standing import (
     counts,
     explanations,
@@ -24,6 +23,7 @@ from relay_assay.analyse.standing.history import OFFERS, ROUNDS, History, RelayN
 from relay_assay.analyse.standing.outcomes import DIFFERENCES, OPEN_FLAGS, OUTCOMES
 from relay_assay.analyse.standing.periods import FLAG_COUNTS, PAST_FLAGS, TRENDS
 from relay_assay.analyse.standing.ranking import MODEL_STANDINGS, STANDINGS
+from relay_assay.analyse.standing.reading import read_rounds
 from relay_assay.analyse.standing.service import FAILURES, SERVICE
 from relay_assay.analyse.verdict import CONCERNS, current_answers
 from relay_assay.judging.tables import Row, Table, Tables, distinct, where
@@ -138,9 +138,11 @@ def stand(
     return tables
 
 
-def rank(study: Study, results: Path, responses: list[Path], standing: Path, tables: Path) -> None:
-    """The workflow's step. It reads `results` and `responses`, and writes the other two paths."""
-    analysed = read_results(results)
+def rank(
+    study: Study, judged: list[Path], responses: list[Path], standing: Path, tables: Path
+) -> None:
+    """The workflow's step. It reads each round's two files, and writes the other two paths."""
+    analysed = read_rounds({file.parent.name: file for file in judged})
     arms = analysed[ARMS]
     if study.config.assumed_prices:
         # Assumed prices serve only to cap the spending, and must not be shown as the relays' own.

@@ -1,5 +1,6 @@
 """Some relays book their charges late, so one round's drop may pay for an earlier round."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,7 +39,7 @@ def across(tables: Tables) -> Tables:
 
 
 def _may_be_arrears(finding: FindingRow, arrears: Arrears) -> bool:
-    if finding.status not in ("flag", "pass"):
+    if arrears.usd <= 0 or finding.status not in ("flag", "pass"):
         return False
     assert finding.effect is not None and finding.low is not None and finding.high is not None
     tolerance, beyond_tolerance = finding.high - finding.effect, finding.low
@@ -58,7 +59,8 @@ def _arrears(bills: Sequence[BalanceRow]) -> dict[tuple[str, str], Arrears]:
     for relay, own in by_relay.items():
         own.sort(key=lambda timed: timed[0])
         for index, (started, bill) in enumerate(own):
-            earlier = [other for time, other in own[:index] if started - time < LATE]
+            first = bisect_right(own, started - LATE, key=lambda timed: timed[0])
+            earlier = [other for _, other in own[first:index]]
             found[bill.round, relay] = Arrears(
                 usd=sum(other.usage_usd - (other.deducted_usd or 0.0) for other in earlier),
                 stalled=any(
