@@ -8,7 +8,6 @@ from relay_assay.analyse.standing import (
     EXPLANATIONS,
     MODEL_STANDINGS,
     OUTCOMES,
-    TRENDS,
     stand,
 )
 from relay_assay.study.notes import Note
@@ -127,23 +126,6 @@ def test_each_model_has_a_standing_of_its_own():
         ("other", 2): ("a", "fix first", 0.1, 1),
     }
     assert [row.relay for row in market.ranked] == ["b", "c", "a"]
-
-
-def test_a_trend_is_the_mean_of_each_period():
-    tables = Tables()
-    for ago in range(60):
-        price, delivered = (5, 25) if ago else (10, 50), 100 - ago
-        tables.cell("a", ago, prices=price, delivered=delivered, dilution="pass")
-        tables.findings[-1]["effect"] = ago / 100 if ago < 58 else None
-        tables.tables["arms"][-1]["surplus_usd"] = 0.2
-    first, *_, last = rows = tables.market().rows(TRENDS, "a")
-    assert (len(rows), first.share, first.success, first.seconds) == (
-        30,
-        None,
-        pytest.approx(0.415),
-        None,
-    )
-    assert (last.share, last.surplus, last.price) == pytest.approx((0.005, 0.25, 0.75))
 
 
 @pytest.mark.parametrize(

@@ -160,8 +160,8 @@ def test_every_page_says_the_same_of_a_flag_on_echo_alone(tmp_path, capsys):
 
     write_board(study, saved, tmp_path / "board.html")
     board = (tmp_path / "board.html").read_text("utf-8")
-    cell = re.search(r'<td class="tiered">(.*?)</td>', board)[1]
-    assert re.sub(r"<[^>]+>", "", cell) == "Differs Unverified"
+    cell = re.search(r'(?s)<td class="answer model"[^>]*>(.*?)</td>', board)[1]
+    assert re.sub(r"<[^>]+>", " ", cell).split() == ["Differs", "Unverified"]
 
     words = set(strings(translated(card(market.ranked[0], market), "en")))
     assert {"Differs", "Unverified", "Fix first"} <= words and "Verified" not in words

@@ -1,5 +1,5 @@
-# In:  a study's standing, and the sealed journals behind its flags.
-# Out: board.html and, on request, reports/<language>/.
+# In:  a study's standing and, for the reports, the sealed journals behind its flags.
+# Out: board.html and, on request, board.zh.html and reports/<language>/.
 
 
 rule board:
@@ -13,6 +13,19 @@ rule board:
     shell:
         "{STEP} present.board.building.write_board {wildcards.study:q}"
         " --standing {input.standing:q} --board {output:q}"
+
+
+rule chinese_board:
+    input:
+        CODE,
+        standing="results/{study}/standing.json",
+    output:
+        "results/{study}/board.zh.html",
+    params:
+        all_settings,
+    shell:
+        "{STEP} present.board.building.write_board {wildcards.study:q}"
+        " --standing {input.standing:q} --board {output:q} --language zh"
 
 
 rule reports:

@@ -64,14 +64,14 @@ TIERS = {
     "claimed": say("Claimed"),
     "unverified": say("Unverified"),
 }
-# The rule of `verdict.identity_grade` in words. Only the board shows it, and that is in English.
+# The rule of `verdict.identity_grade` in words.
 TIER_RULE = {
-    "verified": (
+    "verified": say(
         "For every model, the answer to Model is “No difference”, and accuracy or dilution passed"
         " against the official API in the last 30 days."
     ),
-    "claimed": "It is not verified and no model differs, but a note says what its channel is.",
-    "unverified": "Any other relay.",
+    "claimed": say("It is not verified and no model differs, but a note says what its channel is."),
+    "unverified": say("Any other relay."),
 }
 TOPICS = {
     "channel": say("Channel"),

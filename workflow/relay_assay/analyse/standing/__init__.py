@@ -15,16 +15,18 @@ from relay_assay.analyse.standing import (
     periods,
     ranking,
     service,
+    trends,
 )
 from relay_assay.analyse.standing.costs import TOKEN_MIX, MixRow
 from relay_assay.analyse.standing.counts import COUNTS
 from relay_assay.analyse.standing.explanations import EXPLANATIONS
 from relay_assay.analyse.standing.history import OFFERS, ROUNDS, History, RelayName
 from relay_assay.analyse.standing.outcomes import DIFFERENCES, OPEN_FLAGS, OUTCOMES
-from relay_assay.analyse.standing.periods import FLAG_COUNTS, PAST_FLAGS, TRENDS
+from relay_assay.analyse.standing.periods import FLAG_COUNTS, PAST_FLAGS
 from relay_assay.analyse.standing.ranking import MODEL_STANDINGS, STANDINGS
 from relay_assay.analyse.standing.reading import read_rounds
-from relay_assay.analyse.standing.service import FAILURES, SERVICE
+from relay_assay.analyse.standing.service import FAILURES, OUTAGES, SERVICE
+from relay_assay.analyse.standing.trends import DIRECTIONS, TRENDS
 from relay_assay.analyse.verdict import CONCERNS, current_answers
 from relay_assay.judging.tables import Row, Table, Tables, distinct, where
 from relay_assay.study.config import FALSE_ALERT_ROUNDS
@@ -36,12 +38,15 @@ __all__ = [
     "CONCERNS",
     "COUNTS",
     "DIFFERENCES",
+    "DIRECTIONS",
     "EXPLANATIONS",
     "FAILURES",
     "MODEL_STANDINGS",
     "OFFERS",
     "OPEN_FLAGS",
+    "OUTAGES",
     "OUTCOMES",
+    "PAST_FLAGS",
     "ROUNDS",
     "SERVICE",
     "STANDINGS",
@@ -72,6 +77,7 @@ TABLES: tuple[Table[Any], ...] = (
     OFFERS,
     SERVICE,
     FAILURES,
+    OUTAGES,
     ROUNDS,
     FLAG_COUNTS,
     PAST_FLAGS,
@@ -80,6 +86,7 @@ TABLES: tuple[Table[Any], ...] = (
     EXPLANATIONS,
     COUNTS,
     TRENDS,
+    DIRECTIONS,
     TOKEN_MIX,
 )
 
@@ -125,14 +132,15 @@ def stand(
             OFFERS: history.offers,
             SERVICE: SERVICE.frame(service.service(history, deliveries)),
             FAILURES: service.failures(history),
+            OUTAGES: service.outages(history, deliveries),
             ROUNDS: ROUNDS.frame(history.rounds),
-            FLAG_COUNTS: FLAG_COUNTS.frame(periods.flag_counts(history, findings)),
+            FLAG_COUNTS: FLAG_COUNTS.frame(periods.flag_counts(history, findings, deliveries)),
             PAST_FLAGS: PAST_FLAGS.frame(periods.past_flags(history, findings)),
             TOKEN_MIX: TOKEN_MIX.frame([MixRow(**mix.model_dump())]),
-            TRENDS: periods.trends(history),
             NOTES: NOTES.frame(note._asdict() | {"day": str(note.day)} for note in notes),
         }
     )
+    tables.update(trends.trends(history, flags))
     for gallery in GALLERIES.values():
         tables[gallery.table] = gallery.select(results).merge(history.offers[CELL_COLUMNS])
     return tables

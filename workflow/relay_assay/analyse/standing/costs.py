@@ -5,7 +5,7 @@ product of four factors: the listed price, the token surplus, lost caching, and 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from math import prod
 from typing import Annotated, NamedTuple
@@ -25,6 +25,7 @@ from relay_assay.wire.types import Usage
 # A price index under this is marked as low.
 LOW_INDEX = 0.5
 TIMES_OFFICIAL = "times the official price"
+_OFFER = ["relay", "target"]
 
 PriceIndex = Annotated[
     float | None,
@@ -82,7 +83,7 @@ TOKEN_MIX = Table("token_mix", MixRow)
 
 
 class Measured(NamedTuple):
-    """What the last 30 days show of one relay and target. None is not measured."""
+    """What some rounds show of one relay and target. None is not measured."""
 
     # The reported usage, divided by the usage at the official API's token counts.
     surplus_ratio: float | None = None
@@ -91,6 +92,10 @@ class Measured(NamedTuple):
     surplus_rate: float | None = None
     cache_kept: float | None = None
     writes_cache: bool = False
+
+    def updated(self, later: "Measured") -> "Measured":
+        known = {name: value for name, value in later._asdict().items() if value is not None}
+        return self._replace(**known | {"writes_cache": self.writes_cache or later.writes_cache})
 
 
 class Bill(NamedTuple):
@@ -112,10 +117,19 @@ class Factors(NamedTuple):
     # This is a part of `price`, and not a further factor.
     cache_prices: float | None
 
+    @property
+    def true_cost(self) -> float | None:
+        if self.price is None or self.surplus is None:
+            return None
+        factors = self.price, self.surplus, self.lost_cache, self.deduction
+        return prod(factor for factor in factors if factor is not None)
+
 
 def cost_rows(history: History) -> Iterator[CostRow]:
     offers = where(history.offers, role="relay")
-    measured, bills, surplus = _measured(history), _bills(history), surplus_shares(history)
+    month = history.frame(ARMS, MONTH)
+    measured, bills = _measured(history, month, _OFFER), _bills(history, month, _OFFER)
+    surplus = surplus_shares(history)
     indexes, factors = defaultdict(list), defaultdict(list)
     for offer, ratio in zip(OFFERS.rows(offers), price_ratios(offers), strict=True):
         key = offer.relay, offer.target
@@ -126,22 +140,43 @@ def cost_rows(history: History) -> Iterator[CostRow]:
     for relay in sorted(factors):
         index = _mean(indexes[relay])
         mean = Factors(*map(_mean, zip(*factors[relay], strict=True)))
-        true_cost = None
-        if mean.price is not None and mean.surplus is not None:
-            deduction = 1.0 if mean.deduction is None else mean.deduction
-            true_cost = mean.price * mean.surplus * (mean.lost_cache or 1.0) * deduction
         yield CostRow(
             relay=relay,
             price_index=index,
             low_price=index is not None and round(index, 9) < LOW_INDEX,
             surplus=surplus.get(relay),
             deduction=_added(mean.deduction),
-            true_cost=true_cost,
+            true_cost=mean.true_cost,
             mix_price=mean.price,
             mix_surplus=_added(mean.surplus),
             lost_cache=_added(mean.lost_cache),
             cache_prices=_added(mean.cache_prices),
         )
+
+
+def by_period(history: History) -> Iterator[tuple[str, str, int, float]]:
+    """Each relay, target and period, with its true cost at the period's last prices.
+
+    Only like is compared with like. What a period did not measure keeps its last value, and the
+    series begins when all that its last period knows has been measured.
+    """
+    arms = where(history.frame(ARMS), role="relay")
+    arms, by = arms.assign(period=arms["round"].map(history.periods)), [*_OFFER, "period"]
+    measured, bills = _measured(history, arms, by), _bills(history, arms, by)
+    series = defaultdict(list)
+    for offer in ARMS.rows(arms.query("delivered > 0").drop_duplicates(by, keep="last")):
+        series[offer.relay, offer.target].append(offer)
+
+    for offers in series.values():
+        found, bill, points = Measured(), None, []
+        for offer in offers:
+            key = offer.relay, offer.target, history.periods[offer.round]
+            found, bill = found.updated(measured.get(key, Measured())), bills.get(key, bill)
+            cost = _factors(offer, found, bill, history.mix).true_cost
+            points.append(((*found, bill).count(None), key, cost))
+        for unmeasured, key, cost in points:
+            if unmeasured == points[-1][0] and cost is not None:
+                yield *key, cost
 
 
 def _mean(ratios: Iterable[float | None]) -> float | None:
@@ -231,45 +266,44 @@ def _usd(prices: Prices, mix: TokenMix, input_factor: float = 1.0) -> float:
     return prices.cost(usage) or 0.0
 
 
-# The measurements of the last 30 days
+# The measurements in some rows of `arms`, for each value of the columns `by`
 
 
 def surplus_shares(history: History) -> dict[str, float]:
     """By relay, how much extra input tokens added to the usage of the study's own requests."""
-    return dict((_surplus_ratios(history, ["relay"]) - 1).dropna())
+    return dict((_surplus_ratios(history.frame(ARMS, MONTH), ["relay"]) - 1).dropna())
 
 
-def _surplus_ratios(history: History, by: list[str]) -> pd.Series:
-    arms = history.frame(ARMS, MONTH).dropna(subset=["input_price", "surplus_usd"])
+def _surplus_ratios(arms: pd.DataFrame, by: list[str]) -> pd.Series:
+    arms = arms.dropna(subset=["input_price", "surplus_usd"])
     sums = arms.groupby(by)[["usage_usd", "surplus_usd"]].sum()
     without_surplus = sums["usage_usd"] - sums["surplus_usd"].clip(0)
     return sums["usage_usd"] / without_surplus.where(without_surplus > 0)
 
 
-def _measured(history: History) -> dict[tuple[str, str], Measured]:
-    by = ["relay", "target"]
-    hits = where(history.tables[cache.ASPECTS], aspect=cache.HITS)[["round", *by, "verdict"]]
-    arms = history.frame(ARMS, MONTH).merge(hits, how="left")
+def _measured(history: History, arms: pd.DataFrame, by: list[str]) -> dict[Hashable, Measured]:
+    hits = where(history.tables[cache.ASPECTS], aspect=cache.HITS)[["round", *_OFFER, "verdict"]]
+    arms = arms.merge(hits, how="left")
     # An honest cache misses now and then, so a loss counts only in a round that flagged it.
     kept = arms["cache_kept"].where(arms["verdict"].isin(["differs"]))
     groups = arms.assign(cache_kept=kept.mask(arms["verdict"].isin(["same"]), 1.0)).groupby(by)
     found = groups[["surplus_fixed", "surplus_rate", "cache_kept"]].mean()
     found["writes_cache"] = groups["writes_cache"].any()
-    found["surplus_ratio"] = _surplus_ratios(history, by)
+    found["surplus_ratio"] = _surplus_ratios(arms, by)
     plain = found.astype(object).where(found.notna(), None)
     return {key: Measured(**row) for key, row in plain.to_dict("index").items()}
 
 
-def _bills(history: History) -> dict[tuple[str, str], Bill]:
-    """By relay and target, over the rounds in which `balance` passed or flagged.
+def _bills(history: History, arms: pd.DataFrame, by: list[str]) -> dict[Hashable, Bill]:
+    """Over the rounds in which `balance` passed or flagged.
 
     If less was deducted than the usage, the likely reason is a surplus that was not charged.
     """
     findings = where(history.tables[FINDINGS], check="balance")
     conclusive = findings.loc[findings["status"].isin(CONCLUSIVE), ["round", "relay"]]
-    surpluses = history.tables[ARMS][["round", "relay", "target", "surplus_usd"]]
-    bills = history.frame(DEDUCTIONS, MONTH).merge(conclusive).merge(surpluses)
-    sums = bills.groupby(["relay", "target"])[["usage_usd", "surplus_usd", "deducted_usd"]].sum()
+    surpluses = arms[["round", *by, "surplus_usd"]]
+    bills = history.tables[DEDUCTIONS].merge(conclusive).merge(surpluses)
+    sums = bills.groupby(by)[["usage_usd", "surplus_usd", "deducted_usd"]].sum()
     found = {}
     for key, usage, surplus, deducted in sums.itertuples():
         waived_usd = max(min(usage - deducted, surplus), 0.0)

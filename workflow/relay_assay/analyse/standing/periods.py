@@ -1,4 +1,4 @@
-"""What the board shows of the past, in at most 30 periods: each relay's flags and its timeline."""
+"""What the board shows of the past, in at most 30 periods: each relay's flags and outages."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,11 +6,9 @@ from typing import Annotated
 
 import pandas as pd
 
-from relay_assay.analyse.over_time.timeline import timeline
-from relay_assay.analyse.standing.costs import TIMES_OFFICIAL, Surplus
-from relay_assay.analyse.standing.history import History, PeriodNumber, RelayName, TargetName
+from relay_assay.analyse.standing.history import History, PeriodNumber, RelayName
 from relay_assay.judging.findings import CONCLUSIVE, FindingRow
-from relay_assay.judging.tables import SHARE, Row, Table, distinct
+from relay_assay.judging.tables import Row, Table, distinct, where
 
 
 class PeriodRow(Row):
@@ -22,6 +20,7 @@ class PeriodRow(Row):
     rounds: Annotated[int, "The number of rounds in the period."]
     judged: Annotated[int, "The number of rounds in which a check passed or flagged the relay."]
     mostly_flagged: Annotated[bool, "Whether more than half of the judged rounds had a flag."]
+    down: Annotated[int, "The number of rounds in which it answered nothing for some model."]
 
 
 class PastFlagRow(FindingRow):
@@ -31,40 +30,20 @@ class PastFlagRow(FindingRow):
     times: Annotated[int, "How often the check flagged in the period."]
 
 
-class TrendRow(Row):
-    """For each model that a relay sells and each period: the mean of its rounds in `timeline`."""
-
-    relay: RelayName
-    target: TargetName
-    period: PeriodNumber
-    share: Annotated[
-        float | None, "The share of answers from another model, if it could be estimated.", SHARE
-    ]
-    surplus: Surplus
-    success: Annotated[float | None, "The share of requests that were answered.", SHARE]
-    seconds: Annotated[float | None, "The median time to a complete reply.", "seconds"]
-    price: Annotated[float | None, "The mean of its input and output price ratios.", TIMES_OFFICIAL]
-
-
 FLAG_COUNTS = Table("timeline", PeriodRow)
 PAST_FLAGS = Table("past_flags", PastFlagRow)
-TRENDS = Table("trends", TrendRow)
-# The columns of `trends`, by the measures of the timeline.
-_TREND_COLUMNS = {
-    "share": "share",
-    "surplus_cost": "surplus",
-    "availability": "success",
-    "seconds": "seconds",
-    "price": "price",
-}
 
 
-def flag_counts(history: History, findings: Sequence[FindingRow]) -> Iterator[PeriodRow]:
+def flag_counts(
+    history: History, findings: Sequence[FindingRow], deliveries: pd.DataFrame
+) -> Iterator[PeriodRow]:
     periods = defaultdict(list)
     for entry in history.rounds:
         periods[history.periods[entry.round]].append(entry)
     judged = {(row.relay, row.round) for row in findings if row.status in CONCLUSIVE}
     flagged = {(row.relay, row.round) for row in findings if row.status == "flag"}
+    outages = where(deliveries, delivered=0)
+    down = set(zip(outages["relay"], outages["round"], strict=True))
 
     for relay in distinct(history.offers["relay"]):
         for number, rounds in periods.items():
@@ -74,10 +53,11 @@ def flag_counts(history: History, findings: Sequence[FindingRow]) -> Iterator[Pe
             yield PeriodRow(
                 relay=relay,
                 period=number,
-                span=first if first == last else f"{first} to {last}",
+                span=first if first == last else f"{first} – {last}",
                 rounds=len(rounds),
                 judged=judged_rounds,
                 mostly_flagged=flagged_rounds > judged_rounds / 2,
+                down=sum((relay, entry.round) in down for entry in rounds),
             )
 
 
@@ -94,11 +74,3 @@ def past_flags(history: History, findings: Iterable[FindingRow]) -> Iterator[Pas
         if flag is last[group_of(flag)]:
             period = history.periods[flag.round]
             yield PastFlagRow(**vars(flag), period=period, times=times[group_of(flag)])
-
-
-def trends(history: History) -> pd.DataFrame:
-    rows = timeline(history.tables).merge(history.offers[["relay", "target"]].drop_duplicates())
-    rows["period"] = rows["round"].map(history.periods)
-    means = rows.pivot_table("value", ["relay", "target", "period"], "measure")
-    means = means.reindex(columns=list(_TREND_COLUMNS)).rename(columns=_TREND_COLUMNS)
-    return TRENDS.frame(means.reset_index())

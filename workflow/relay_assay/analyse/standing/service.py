@@ -5,7 +5,7 @@ from typing import Annotated
 import pandas as pd
 
 from relay_assay.analyse.over_time.timeline import without_offline_rounds
-from relay_assay.analyse.standing.history import MONTH, WEEK, History, RelayName
+from relay_assay.analyse.standing.history import MONTH, WEEK, History, RelayName, TargetName
 from relay_assay.checks import speed
 from relay_assay.judging.tables import SHARE, Row, Table
 
@@ -32,6 +32,15 @@ class FailureRow(Row):
     n: Annotated[int, "The number of requests that failed in this way."]
 
 
+class OutageRow(Row):
+    """Each model for which a relay answered nothing in its newest round."""
+
+    relay: RelayName
+    target: TargetName
+    since: Annotated[str, "The first round of the outage."]
+
+
+OUTAGES = Table("outages", OutageRow)
 SERVICE = Table("service", ServiceRow)
 FAILURES = Table("failures", FailureRow)
 _TIMINGS = ["seconds_p50", "seconds_p95", "ttft_p50", "tokens_per_second"]
@@ -64,3 +73,11 @@ def failures(history: History) -> pd.DataFrame:
     errors = without_offline_rounds(history.tables, history.frame(speed.ERRORS, MONTH))
     totals = errors.groupby(["relay", "kind"], sort=False)["n"].sum()
     return FAILURES.frame(totals.sort_values(ascending=False, kind="stable").reset_index())
+
+
+def outages(history: History, deliveries: pd.DataFrame) -> pd.DataFrame:
+    offer = ["relay", "target"]
+    newest_first = deliveries.merge(history.offers[offer]).sort_values("age")
+    ongoing = newest_first[newest_first.groupby(offer)["delivered"].cumsum() == 0]
+    first = ongoing.drop_duplicates(offer, keep="last")
+    return OUTAGES.frame(first.assign(since=first["round"]))
