@@ -46,7 +46,7 @@ def test_an_agent_keeps_to_the_users_relays_and_cap(project, lab):
                 t.name: t.input_schema["properties"] for t in (await client.list_tools()).tools
             }
             assert set(tools) == {"quote", "check", "compare", "findings"}
-            assert {name for tool in tools.values() for name in tool} == {*asked, "target"}
+            assert {name for tool in tools.values() for name in tool} == {*asked, "target", "only"}
             assert tools["check"]["relay"]["enum"] == ["odd", "honest"]
 
             refused = await client.call_tool("check", {"relay": f"{lab}/padded"})

@@ -342,6 +342,8 @@ def test_codexs_own_provider_at_another_address_gets_the_login_only_while_in_use
     Path("auth.json").write_text('{"OPENAI_API_KEY": "k1"}')
     own = 'model = "x/big"\nopenai_base_url = "https://a.example/v1"\n'
     Path("config.toml").write_text(own)
+    with pytest.raises(AssayError, match=r"a\.example: .* Name Codex's auth\.json"):
+        read("config.toml")
     found = asked(read("config.toml", "auth.json"))
     assert found == {"a.example": ("https://a.example/v1", "responses", "x/big", None, "k1")}
     entry = ("a.example", "codex", {"auth": {"OPENAI_API_KEY": "k1"}, "config": own})

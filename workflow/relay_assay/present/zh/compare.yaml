@@ -32,3 +32,4 @@
 "Left out, as they give {other} in place of {model}: {names}.": "以下条目用 {other} 代替 {model}，已略过：{names}。"
 "Left out, as they are set to {other}, which is not by the maker of {model}: {names}.": "以下条目设置的模型是 {other}，与 {model} 不是同一厂商，已略过：{names}。"
 "If one that is set to another model sells this too, name it with --only.": "如果设置为其他模型的条目也出售该模型，请用 --only 指定它。"
+"Its file has no key for it. Name Codex's auth.json too, if that has one.": "文件中没有它的密钥。如果Codex 的 auth.json 里有，请一并给出该文件。"

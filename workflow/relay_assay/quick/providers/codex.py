@@ -47,6 +47,10 @@ def from_codex(
         if url and not (key or variable):
             problem = _why_login_key_is_withheld(id, entry, config, login)
             key = "" if problem else text_of(login, LOGIN_KEY)
+            if not (problem or login):
+                problem = say(
+                    "Its file has no key for it. Name Codex's auth.json too, if that has one."
+                )
         using_it = [profile for profile in every_profile if profile.get("model_provider") == id]
         usual = text_of(using_it[0], "model") if using_it else ""
         fixed = section(entry, "http_headers")
