@@ -100,7 +100,7 @@ def test_an_absurd_figure_is_named_even_in_the_last_reply(study, server, capsys,
 def test_a_cap_that_one_relay_used_up_names_it_to_the_others(study, server):
     server.script["a"] = lambda call: answer(tokens=(900_000, 2))
     assert study.collect(max_usd=5) == 3
-    assert "a (big, chat) has taken $9.00" in read_journal(study.journal()).stopped["b/big/chat"]
+    assert "of which a has taken $9.00" in read_journal(study.journal()).stopped["b/big/chat"]
 
 
 def test_other_traffic_on_the_key_is_not_taken_for_a_fee_on_every_request(study, server):

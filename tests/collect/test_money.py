@@ -129,14 +129,14 @@ def test_a_cap_below_one_surprise_is_passed_by_that_one_request_only(study, serv
     assert len(server.calls) == 1
 
 
-def test_a_late_surprise_overshoots_by_no_more_than_the_requests_in_flight(study, server):
+def test_a_surprise_after_the_preflight_comes_in_one_request_only(study, server):
     server.script["a"] = keeping_the_cap(
         after_preflight(slowly(0.1, lambda call: answer(tokens=(60_030, 2))))
     )
     server.script["b"] = server.script["official"] = keeping_the_cap()
     study.relays["a"]["concurrency"] = 2
     assert study.collect(max_usd=1) == 3
-    assert len(server.received("a")) == 2
+    assert len(server.received("a")) == 1
 
 
 def test_requests_that_waited_are_held_at_the_appetite_shown_meanwhile(study, server):
@@ -153,7 +153,8 @@ def test_requests_that_waited_are_held_at_the_appetite_shown_meanwhile(study, se
 def test_a_stated_cost_above_the_list_counts_and_is_expected_again(study, server):
     server.script["a"] = slowly(0.01, lambda call: answer(cost=0.5))
     assert study.collect(max_usd=1.8) == 3
-    assert sum(call.name == "a" for call in server.calls) == 3
+    assert 1 <= sum(call.name == "a" for call in server.calls) <= 2
+    assert len(server.received("b")) == REQUESTS
 
 
 @pytest.mark.parametrize(

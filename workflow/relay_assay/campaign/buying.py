@@ -26,6 +26,8 @@ class Spend:
 
     max_usd: float | None = None
     run: str = field(default_factory=lambda: secrets.token_hex(8))
+    # The most for one relay, where several are collected one after another.
+    share: float | None = None
 
 
 class NeedsCap(AssayError):
@@ -95,6 +97,8 @@ def buy(
 
     with ExitStack() as stack:
         funds = stack.enter_context(budget_for(study, spend)) if paid else budget.Budget(0)
+        if spend.share:
+            funds.shares = {arm.name: spend.share for arm in arms if arm.role == "relay"}
         uses_lab = any(lab_name(endpoint.base_url) for endpoint in endpoints)
         halt = collect(
             journal,

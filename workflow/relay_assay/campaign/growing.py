@@ -34,7 +34,7 @@ def grown(collected: Collected) -> Plan:
     with_batch = batches.grown(collected) if _is_sequential(plan) else plan
     sent, following = (max(p.wave for p in each.probes.values()) for each in (plan, with_batch))
     # A later batch is planned once no held probe is needed, or once its arm had to stop.
-    was_resumed = any(row.sitting > 1 for row in collected.responses)
+    was_resumed = collected.resumed or any(row.sitting > 1 for row in collected.responses)
     if sent < following <= EARLY_BATCHES or (sent > EARLY_BATCHES and not was_resumed):
         return with_batch
     needed = list(_needed(RoundData(collected)))

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
-from relay_assay.collect.budget import Budget
 from relay_assay.wire.balances import QUOTA_USD, Reader, Reading
 
 # A drop that differs from our own count by less than this share is explained by rounding and
@@ -21,7 +20,8 @@ class Account:
     reader: Reader
     # One reading, or None if the balance cannot be read just now.
     fetch: Callable[[], Awaitable[Reading | None]]
-    budget: Budget
+    # Adds USD to what the relay has spent.
+    spend: Callable[[float], None]
     # The unit that the config gives the balance, and USD for one of each unit.
     currency: str | None
     rates: Mapping[str, float]
@@ -95,5 +95,5 @@ class Account:
         self._markup = self.excess / self.counted if in_proportion else 0.0
 
     def _set_excess(self, excess: float) -> None:
-        self.budget.spent += excess - self.excess
+        self.spend(excess - self.excess)
         self.excess = excess

@@ -1,9 +1,9 @@
 """One arm's use of the budget: what to reserve before a request, and what to count after it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from math import inf
 
 from relay_assay.collect import charges, quote
 from relay_assay.collect.account import Account
@@ -13,104 +13,119 @@ from relay_assay.collect.run import Run
 from relay_assay.collect.state import Fate, ObservedOverhead, fate_of
 from relay_assay.wire.types import Reply
 
-_NOTHING_OBSERVED = ObservedOverhead()
 
-
-class _Estimates(NamedTuple):
-    """USD for one request, before any surcharge. quote.py defines the three estimates."""
-
-    usual: float
-    worst: float
-    upper_bound: float
+def _kind(job: Job) -> tuple[bool, bool]:
+    """A relay may behave well in a preflight, or until a request looks like a real client's."""
+    return job.probe.workload == PREFLIGHT, bool(job.probe.request.envelope)
 
 
 class ArmBudget:
     def __init__(self, run: Run, arm: Arm) -> None:
-        self.run, self.arm, self.prices = run, arm, arm.endpoint.prices
+        self.run, self.budget, self.arm, self.prices = run, run.budget, arm, arm.endpoint.prices
         # Set where the relay's balance is watched. Arms with one key share it.
         self.account: Account | None = None
-        self._unsettled: list[float] = []
-        # A relay may add a hidden prompt only to requests that look like real work. Replies to
-        # requests without an envelope would not show that.
-        self._proven_in_envelope = False
-        # A cache, by probe. It is cleared when the arm's observed overhead changes.
-        self._cached: dict[str, _Estimates] = {}
+        # For each kind of request that the arm has answered: whether it ever counted the input.
+        self._answered: dict[tuple[bool, bool], bool] = {}
+        # Over the replies after the preflight.
+        self._replies = self._output_tokens = 0
+        self._usd = self._likely_in_flight = 0.0
 
     @property
     def overhead(self) -> ObservedOverhead:
-        return self.run.state.overheads.get(self.arm.key, _NOTHING_OBSERVED)
+        return self.run.state.overheads.get(self.arm.key) or ObservedOverhead()
+
+    @property
+    def unsettled(self) -> list[float]:
+        return self.budget.unsettled.get(self.arm.key, [])
 
     def _surcharged(self, usd: float) -> float:
         return usd + (self.account.surcharge(usd) if self.account else 0.0)
 
-    def _estimates(self, job: Job) -> _Estimates:
-        key = job.probe.key
-        if key not in self._cached:
-            request, overhead = job.probe.request, self.overhead
-            untried = request.envelope and not self._proven_in_envelope
-            assumed = replace(overhead, proven=False) if untried else overhead
-            self._cached[key] = _Estimates(
-                quote.usual_usd(request, self.prices, overhead),
-                quote.worst_usd(request, self.prices, overhead),
-                quote.upper_bound_usd(request, self.prices, assumed),
-            )
-        return self._cached[key]
+    def _likely(self, job: Job) -> float:
+        mean_output = self._output_tokens // max(self._replies, 1)
+        return quote.likely_usd(job.probe.request, self.prices, self.overhead, mean_output)
 
-    def _upper_bound(self, job: Job) -> float:
-        return self._surcharged(self._estimates(job).upper_bound)
+    def forecast(self, jobs: Iterable[Job]) -> float:
+        return sum(self._surcharged(self._likely(job)) for job in jobs)
+
+    def cost_to_finish(self, jobs: list[Job]) -> float:
+        """The forecast never counts on the cache, so the cost of the replies so far limits it."""
+        mean = self._usd / self._replies if self._replies else self.forecast(jobs)
+        return min(self.forecast(jobs), len(jobs) * self._surcharged(mean))
+
+    def worst(self, job: Job) -> float:
+        return self._surcharged(quote.worst_usd(job.probe.request, self.prices, self.overhead))
 
     def reservation_for(self, job: Job) -> Reservation:
-        usual = self._surcharged(self._estimates(job).usual)
-        return Reservation(usual, max(usual, self._upper_bound(job)))
+        request, overhead, tried = job.probe.request, self.overhead, _kind(job) in self._answered
+        usual = quote.usual_usd(request, self.prices, overhead)
+        upper_bound = max(usual, quote.upper_bound_usd(request, self.prices, overhead, tried))
+        return Reservation(self._surcharged(usual), self._surcharged(upper_bound))
 
-    def refusal(self, job: Job) -> str | None:
-        """The reason why the cap does not allow this request, or None if it does."""
-        budget, worst = self.run.budget, self._surcharged(self._estimates(job).worst)
-        # The test of the output cap can clear the unsettled sums, so they must not block it.
-        upper_bound = worst if job.probe.workload == PREFLIGHT else self._upper_bound(job)
-        if budget.allows(worst, upper_bound):
-            return None
-        reason = f"its next request could pass max_usd={budget.cap:g}"
-        if budget.unsettled and budget.spent + worst <= budget.cap:
-            whose = "a reply" if self._unsettled else "another arm's reply"
-            return f"{reason}, since {whose} broke off and may have been billed at any length"
-        if self.account and self.account.excess:
-            excess = self.account.excess
-            return f"{reason}; its balance fell by about ${excess:.4f} more than its replies show"
-        for label, usd in self.run.spent_by.items():
-            if usd > budget.cap / 2:
-                return f"{reason}, of which {label} has taken ${usd:.4f}"
-        return reason
+    def within_share(self, jobs: list[Job]) -> bool:
+        share = self.budget.shares.get(self.arm.name, inf)
+        taken = self.budget.spent_by.get(self.arm.name, 0.0) + self._likely_in_flight
+        return (
+            share == inf or taken + sum(self._unsettled_for(jobs[0])) + self.forecast(jobs) <= share
+        )
+
+    def _unsettled_for(self, job: Job) -> list[float]:
+        """The test of the output cap can clear the unsettled sums, so they must not block it."""
+        return [] if job.probe.workload == PREFLIGHT else self.unsettled
+
+    def within_cap(self, job: Job) -> bool:
+        return self.budget.allows(self.worst(job) + max(self._unsettled_for(job), default=0.0))
+
+    def why_short(self) -> str:
+        """What took the money, as the end of a sentence, if that was something unusual."""
+        if self.unsettled:
+            return ", since a reply without a count may have been billed at any length"
+        if self.account and (excess := self.account.excess):
+            return f"; its balance fell by about ${excess:.4f} more than its replies show"
+        for name, usd in self.budget.spent_by.items():
+            if usd > self.budget.cap / 2:
+                return f", of which {name} has taken ${usd:.4f}"
+        return ""
 
     @contextmanager
     def in_flight(self, job: Job) -> Iterator[None]:
         """A relay may reserve a request's worst case from the balance until it has ended."""
-        account, worst = self.account, self._estimates(job).worst
+        account, likely = self.account, self.forecast([job])
+        worst = quote.worst_usd(job.probe.request, self.prices, self.overhead)
+        self._likely_in_flight += likely
         if account:
             account.in_flight_usd += worst
         try:
             yield
         finally:
+            self._likely_in_flight -= likely
             if account:
                 account.in_flight_usd -= worst
 
     def charge(self, job: Job, reply: Reply, seconds: float) -> None:
-        request, budget = job.probe.request, self.run.budget
+        request, kind = job.probe.request, _kind(job)
         if request.count_only or fate_of(job, reply) in (Fate.UNSERVED, Fate.REJECTED):
             return
+        # A preflight asks for a few words, so it is short even if we never saw its end.
+        unseen_end = job.probe.workload != PREFLIGHT and charges.broke_off(reply, seconds)
+        if charges.is_bare_failure(reply) and not unseen_end:
+            return self.count(self._likely(job))
+
         self._record_overhead(charges.updated_overhead(self.overhead, request, self.prices, reply))
-        if request.envelope and not (reply.failure or self._proven_in_envelope):
-            self._proven_in_envelope = True
-            self._cached.clear()
-        usd = charges.cost(self.overhead, request, self.prices, reply)
+        counts_input = self._answered.get(kind, False) or bool(reply.usage.input)
+        if not reply.failure:
+            self._answered[kind] = counts_input
+        usd = charges.cost(self.overhead, request, self.prices, reply, counts_input)
         self.count(usd)
-        if not self.overhead.keeps_cap and charges.may_have_continued(self.prices, reply, seconds):
-            self._unsettled.append(max(self._upper_bound(job) - usd, 0.0))
-            budget.unsettled.append(self._unsettled[-1])
+        if not (reply.failure or job.probe.workload == PREFLIGHT):
+            self._replies, self._usd = self._replies + 1, self._usd + usd
+            self._output_tokens += charges.output_tokens(request, reply)
+        most = charges.most_usd(self.overhead, request, self.prices, reply, unseen_end)
+        if not self.overhead.keeps_cap and most > usd:
+            self.budget.unsettled.setdefault(self.arm.key, []).append(self._surcharged(most - usd))
 
     def count(self, usd: float) -> None:
-        self.run.budget.spent += usd
-        self.run.spent_by[self.arm.label] += usd
+        self.budget.add(self.arm.name, usd)
         if self.account:
             self.account.count(usd)
 
@@ -128,6 +143,5 @@ class ArmBudget:
     def _record_overhead(self, observed: ObservedOverhead) -> None:
         if observed != self.overhead:
             self.run.write({"type": "appetite", "arm": self.arm.key, "appetite": asdict(observed)})
-            self._cached.clear()
-        while observed.keeps_cap and self._unsettled:
-            self.run.budget.unsettled.remove(self._unsettled.pop())
+        if observed.keeps_cap:
+            self.budget.unsettled.pop(self.arm.key, None)

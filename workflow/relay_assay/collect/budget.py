@@ -1,14 +1,19 @@
 """The spending cap, and the reservations that keep requests in flight within it."""
 
 import asyncio
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 
 from filelock import FileLock
 
 from relay_assay.collect.journal import write_durably
+
+# What the jobs of one run hand on to each other.
+_STORED = ("spent", "spent_by", "unsettled")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,26 +29,35 @@ class Reservation:
         return self.usual >= other.usual and self.upper_bound >= other.upper_bound
 
 
+def _all_but_the_largest(sums: list[float]) -> float:
+    return sum(sums) - max(sums, default=0.0)
+
+
 @dataclass
 class Budget:
     cap: float
     spent: float = 0.0
-    # For each reply whose end was never seen, the most that it may have cost beyond `spent`.
-    unsettled: list[float] = field(default_factory=list)
+    # By the name of the relay or the official arm.
+    spent_by: dict[str, float] = field(default_factory=dict)
+    # By arm, for each reply of unknown length, the most that it may have cost beyond `spent`.
+    unsettled: dict[str, list[float]] = field(default_factory=dict)
+    # By relay, what it may spend before it has to let the others finish.
+    shares: dict[str, float] = field(default_factory=dict)
     _reservations: set[Reservation] = field(default_factory=set)
-    # The sum of their upper bounds. While that fits within the cap, no closer check is needed.
-    _reserved: float = 0.0
     _queue: asyncio.Lock = field(default_factory=asyncio.Lock)
     _released: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def room(self) -> float:
-        return self.cap - self.spent - sum(self.unsettled)
+        """An arm's largest unsettled sum counts against it alone, or a dead arm would stop all."""
+        return self.cap - self.spent - sum(map(_all_but_the_largest, self.unsettled.values()))
 
-    def allows(self, usual: float, *upper_bound: float) -> bool:
-        risks = [*self.unsettled, *upper_bound]
-        all_but_one = sum(risks) - max(risks, default=0.0)
-        return self.spent + max(usual, all_but_one) <= self.cap
+    def add(self, name: str, usd: float) -> None:
+        self.spent += usd
+        self.spent_by[name] = self.spent_by.get(name, 0.0) + usd
+
+    def allows(self, usd: float) -> bool:
+        return usd <= self.room
 
     async def reserve(self, reservation: Reservation) -> None:
         """Wait until the reservation fits. If it never does, wait until no other is in flight.
@@ -51,24 +65,17 @@ class Budget:
         Requests are served in order, so that all arms advance together under a tight cap.
         """
         async with self._queue:
-            while self._reservations and not self._fits(reservation):
+            while self._reservations and not self._fits([*self._reservations, reservation]):
                 self._released.clear()
                 await self._released.wait()
             self._reservations.add(reservation)
-            self._reserved += reservation.upper_bound
 
-    def _fits(self, new: Reservation) -> bool:
-        if self._reserved + new.upper_bound <= self.room:
-            return True
-        reservations = [*self._reservations, new]
-        return self.allows(
-            sum(reservation.usual for reservation in reservations),
-            *(reservation.upper_bound for reservation in reservations),
-        )
+    def _fits(self, together: list[Reservation]) -> bool:
+        usual = sum(each.usual for each in together)
+        return self.allows(max(usual, _all_but_the_largest([r.upper_bound for r in together])))
 
     def release(self, reservation: Reservation) -> None:
         self._reservations.remove(reservation)
-        self._reserved = self._reserved - reservation.upper_bound if self._reservations else 0.0
         self._released.set()
 
 
@@ -77,13 +84,12 @@ def shared(ledger: Path, cap: float) -> Iterator[Budget]:
     """A budget that the jobs of one run share through a file. One job has it at a time."""
     ledger.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(ledger.with_suffix(".lock")):
-        spent, *unsettled = map(float, ledger.read_text().split() if ledger.exists() else ["0"])
-        budget = Budget(cap, spent, unsettled)
+        budget = Budget(cap, **(json.loads(ledger.read_bytes()) if ledger.exists() else {}))
         # A job that is killed cannot record what it spent, so the whole cap then counts as spent.
-        write_durably(ledger, b"inf")
+        write_durably(ledger, json.dumps({"spent": inf}).encode())
         try:
             yield budget
         finally:
-            sums = " ".join(map(repr, [budget.spent, *budget.unsettled]))
+            sums = {name: getattr(budget, name) for name in _STORED}
             with suppress(OSError):
-                write_durably(ledger, sums.encode())
+                write_durably(ledger, json.dumps(sums).encode())

@@ -20,8 +20,12 @@ EXPECTED_TOOL_TOKENS, WORST_TOOL_TOKENS = 150, 700
 WORST_IMAGE_TOKENS = 1500
 # Tokens: twice the largest hidden prompt seen in the field, and the most that most models write.
 LARGEST_HIDDEN_PROMPT, LONGEST_REPLY = 128_000, 128_000
-# A request in flight reserves this multiple of its worst case.
+# A request in flight reserves this multiple of the overhead that its arm has shown.
 MARGIN = 2
+# `worst_input` allows a token for three bytes. No text, not even hex, has more than one a byte.
+SAFE_RATIO = 3
+# Tokens to expect at least, where an arm's replies so far are the guide.
+SHORTEST_LIKELY_REPLY = 100
 
 
 def _bytes(request: Request) -> int:
@@ -35,11 +39,15 @@ def worst_input(request: Request) -> int:
     return tokens + (request.max_output_tokens if request.call_output else 0)
 
 
+def _expected_input(request: Request) -> int:
+    return 8 + _bytes(request) // 4 + (EXPECTED_TOOL_TOKENS if request.tools_declared else 0)
+
+
 def expected_usd(request: Request, prices: Prices, read: int = 0, written: int = 0) -> float:
     """`read` and `written` are the bytes of the request that come from the cache, and go to it."""
     if request.clip:
         return prices.clip_cost(request.clip)
-    tokens = 8 + _bytes(request) // 4 + (EXPECTED_TOOL_TOKENS if request.tools_declared else 0)
+    tokens = _expected_input(request)
     output = EXPECTED_OUTPUT if request.effort in (None, "none") else EXPECTED_REASONED_OUTPUT
     output = min(output, request.max_output_tokens)
     usage = Usage(input=tokens, output=output, cache_read=read // 4, cache_write=written // 4)
@@ -48,37 +56,53 @@ def expected_usd(request: Request, prices: Prices, read: int = 0, written: int =
 
 def worst_usd(request: Request, prices: Prices, overhead: ObservedOverhead) -> float:
     """The cost of the whole output cap, plus the largest overhead observed for this arm."""
+    output = max(request.max_output_tokens, overhead.output)
+    return _usd(request, prices, overhead, worst_input(request), output)
+
+
+def likely_usd(request: Request, prices: Prices, overhead: ObservedOverhead, mean: int) -> float:
+    """The cost of a reply with the arm's `mean` number of output tokens."""
+    shortest = min(SHORTEST_LIKELY_REPLY, request.max_output_tokens)
+    return _usd(
+        request, prices, overhead, _expected_input(request), max(mean or overhead.output, shortest)
+    )
+
+
+def _usd(
+    request: Request, prices: Prices, overhead: ObservedOverhead, base: int, output: int
+) -> float:
     if request.count_only:
         return 0.0
     if request.clip:
         return prices.clip_cost(request.clip) * overhead.input_ratio
-    base = worst_input(request)
     tokens = max(base + overhead.extra_input, round(base * overhead.input_ratio))
     written = tokens if (prices.cache_write or 0) > prices.input else 0
-    output = max(request.max_output_tokens, overhead.output)
     listed = prices.cost(Usage(input=tokens, cache_write=written, output=output)) or 0.0
     return listed + overhead.extra_usd
 
 
 def usual_usd(request: Request, prices: Prices, overhead: ObservedOverhead) -> float:
-    """The worst case with a safety margin. Output needs none if the arm obeys the output cap."""
-    if request.clip or overhead.output or not overhead.keeps_cap:
-        return MARGIN * worst_usd(request, prices, overhead)
-    wider = replace(
-        overhead,
+    """The worst case with a safety margin."""
+    wider = ObservedOverhead(
         extra_input=MARGIN * overhead.extra_input,
-        input_ratio=MARGIN * overhead.input_ratio,
+        input_ratio=max(MARGIN * overhead.input_ratio, SAFE_RATIO),
+        output=MARGIN * overhead.output,
         extra_usd=MARGIN * overhead.extra_usd,
     )
     return worst_usd(request, prices, wider)
 
 
-def upper_bound_usd(request: Request, prices: Prices, overhead: ObservedOverhead) -> float:
-    """The worst case with a huge hidden prompt and reply, unless the arm has shown otherwise."""
+def upper_bound_usd(
+    request: Request, prices: Prices, overhead: ObservedOverhead, tried: bool
+) -> float:
+    """The worst case with a huge hidden prompt and reply, unless the arm has shown otherwise.
+
+    It has shown nothing until it has been `tried` with a request of this kind.
+    """
     assumed = replace(
         overhead,
-        extra_input=overhead.extra_input if overhead.proven else LARGEST_HIDDEN_PROMPT,
-        output=max(overhead.output, 0 if overhead.keeps_cap else LONGEST_REPLY),
+        extra_input=max(overhead.extra_input, 0 if tried else LARGEST_HIDDEN_PROMPT),
+        output=max(overhead.output, 0 if tried and overhead.keeps_cap else LONGEST_REPLY),
     )
     return worst_usd(request, prices, assumed)
 

@@ -130,6 +130,8 @@ class Collected:
     jobs: dict[str, Record] = field(default_factory=dict)
     # The versions of relay-assay that collected it. A journal from an earlier release has none.
     software: list[str] = field(default_factory=list)
+    # The arms that paused at their share of the spending cap, and went on later.
+    resumed: set[str] = field(default_factory=set)
 
 
 _LOST = Exchange(broke=Failure("lost", "the collector ended before the reply was stored"))
@@ -145,6 +147,7 @@ def read_journal(journal: Journal) -> Collected:
     stops: dict[str, Record] = {}
     jobs: dict[str, Record] = {}
     software: set[str] = set()
+    resumed: set[str] = set()
     maskers: dict[str, privacy.Masker] = {}
     # By request id, the masker of the envelope that the request had.
     enveloped: dict[str, privacy.Masker] = {}
@@ -177,6 +180,9 @@ def read_journal(journal: Journal) -> Collected:
                 readings.append(shown | {"sitting": sitting})
             case "stopped":
                 stops[record["arm"]] = record
+            case "resumed":
+                stops.pop(record["arm"], None)
+                resumed.add(record["arm"])
     assert plan is not None, "a sealed journal has a plan"
     rows += [_row(journal.name, *sent, _LOST, Fate.UNKNOWN, maskers) for sent in flying.values()]
     # An attempt that was turned away and tried again leaves its trace in `attempt` alone.
@@ -192,7 +198,9 @@ def read_journal(journal: Journal) -> Collected:
     stop_kinds = {arm: stop["kind"] for arm, stop in stops.items() if "kind" in stop}
     public = plan.model_copy(update={"envelopes": {}})
     versions = sorted(software - {""})
-    return Collected(public, rows, readings, stopped, stop_kinds, plan.envelopes, jobs, versions)
+    return Collected(
+        public, rows, readings, stopped, stop_kinds, plan.envelopes, jobs, versions, resumed
+    )
 
 
 # The text columns that the plan or our own code fills, and the two that `Masker.reply` has dealt

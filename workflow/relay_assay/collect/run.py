@@ -1,7 +1,6 @@
 """What the workers of one collection share: the journal, the budget, and each endpoint's limits."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -34,8 +33,6 @@ class Run:
     halted: asyncio.Event = field(default_factory=asyncio.Event)
     # USD: the most that the requests in flight can cost while no arm is trusted.
     exposure: float = 0.0
-    # USD, by the arm's label.
-    spent_by: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     _rate_limiters: dict[tuple[str, str, str | None], RateLimiter] = field(default_factory=dict)
     _syncing: asyncio.Task[None] | None = None
     _synced: int = 0

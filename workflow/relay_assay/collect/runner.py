@@ -6,9 +6,10 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 
-from relay_assay.collect import parent
+from relay_assay.collect import parent, sharing
 from relay_assay.collect.account import Account
 from relay_assay.collect.account_reader import (
     AccountReader,
@@ -124,7 +125,8 @@ def _watched_accounts(
             endpoint = worker.arm.endpoint
             if worker.arm.account and endpoint.balance and not endpoint.simulated:
                 reader, fetch = READERS[endpoint.balance], readers[worker.arm.account].watch
-                account = Account(reader, fetch, run.budget, endpoint.currency, rates)
+                spend = partial(run.budget.add, worker.arm.name)
+                account = Account(reader, fetch, spend, endpoint.currency, rates)
                 worker.arm_budget.account = accounts.setdefault(worker.arm.account, account)
     return list(accounts.values())
 
@@ -153,12 +155,18 @@ async def _round(
     accounts = [each for each in readers.values() if balances or each.worker.arm_budget.account]
     await run.gather(map(open_site, sites_with_books(accounts)))
     await run.gather(map(_open_account, accounts))
+    for _ in sharing.turns(run, workers):
+        await _send_all(run, workers, grow)
+    await run.gather(account.watch(last=True) for account in watched)
+    if balances:
+        await run.gather(reader.close() for reader in accounts)
+
+
+async def _send_all(run: Run, workers: list[Worker], grow: Callable[[], Plan] | None) -> None:
     await run.gather(worker.preflight() for worker in workers if worker.chains)
 
     # A relay's replies are useful only with the official arm's replies from the same time.
-    failed = {
-        worker.arm.peers for worker in workers if worker.arm.role == "official" and worker.stopped
-    }
+    failed = {w.arm.peers for w in workers if w.arm.role == "official" and w.stopped and w.chains}
     for worker in workers:
         if worker.arm.role != "official" and worker.arm.peers in failed:
             worker.stop(
@@ -172,6 +180,5 @@ async def _round(
             await run.gather(worker.work(worker.add_chains(plan)) for worker in workers)
     timing_slots = asyncio.Semaphore(TIMED_AT_ONCE)
     await run.gather(worker.work_timed(timing_slots) for worker in workers)
-    await run.gather(account.watch(last=True) for account in watched)
-    if balances:
-        await run.gather(reader.close() for reader in accounts)
+    for worker in workers:
+        worker.chains = []

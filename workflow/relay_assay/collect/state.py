@@ -15,9 +15,9 @@ from relay_assay.wire.types import FailureKind, Reply, Request, Usage
 # What an arm takes from today's config even after it has bought something.
 _UPDATABLE = {"key_env", "key_header", "headers", "concurrency", "rpm", "simulated"}
 
-# Why an arm stopped: a failure, the spending cap, a figure that cannot be true, or an official arm
-# that it has to wait for.
-StopKind = FailureKind | Literal["cap", "absurd", "waiting"]
+# Why an arm stopped: a failure, the spending cap, costs far beyond those of the other relays, a
+# figure that cannot be true, or an official arm that it has to wait for.
+StopKind = FailureKind | Literal["cap", "expensive", "absurd", "waiting"]
 # These say something of the key, so they will meet every other request too.
 ACCOUNT_FAILURES = ("auth", "quota", "not_sold", "client_only")
 
@@ -64,8 +64,6 @@ def fate_of(job: Job, reply: Reply) -> Fate:
 class ObservedOverhead:
     """The most that an arm has charged for, beyond what the request itself explains."""
 
-    # It has answered, and so has shown any prompt that it adds.
-    proven: bool = False
     # True once a reply has stopped at the output cap, and False for good once one has run past it.
     keeps_cap: bool | None = None
     extra_input: int = 0
@@ -115,11 +113,15 @@ class State:
             case "job" if "job" in record:
                 self.fates[record["id"]], self.jobs[record["id"]] = Fate.ACCEPTED, record["job"]
             case "appetite":
-                self.overheads[record["arm"]] = ObservedOverhead(**record["appetite"])
+                # Earlier releases also stored `proven`.
+                shown = {name: v for name, v in record["appetite"].items() if name != "proven"}
+                self.overheads[record["arm"]] = ObservedOverhead(**shown)
             case "start":
                 self.stopped.clear()
             case "stopped":
                 self.stopped[record["arm"]] = record["reason"]
+            case "resumed":
+                self.stopped.pop(record["arm"], None)
 
     def missing(self, plan: Plan, arm: Arm, resend: bool = False) -> list[list[Job]]:
         """The plan less the journal, as chains."""

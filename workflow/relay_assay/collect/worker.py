@@ -100,8 +100,12 @@ class Worker:
         self.keeps_calls = False
         self.calls: list[Call] = []
         self.stopped: str | None = None
+        self.stop_kind: StopKind | None = None
+        # It has used its share of the cap. It ends the chains that it has begun, and may resume.
+        self.paused = False
         self.done, self.total = 0, sum(map(len, chains))
         self._failures = 0
+        self._last_took_s = 0.0
         # How many requests with an envelope the arm has refused. None once it has answered one.
         self._envelope_refusals: int | None = 0
         self._masker = cache(lambda digest: privacy.Masker(run.plan.envelopes[digest]))
@@ -115,12 +119,30 @@ class Worker:
 
     @property
     def active(self) -> bool:
-        return not (self.stopped or self.run.halt)
+        return (self.paused or not self.stopped) and not self.run.halt
 
     def stop(self, kind: StopKind, reason: str) -> None:
-        if not self.stopped:
-            self.stopped = reason
+        if self.paused or not self.stopped:
+            self.stopped, self.stop_kind, self.paused = reason, kind, False
             self.run.write({"type": "stopped", "arm": self.arm.key, "kind": kind, "reason": reason})
+
+    def _pause(self) -> None:
+        if not self.stopped:
+            cap, why = self.run.budget.cap, self.arm_budget.why_short()
+            self.stop("cap", f"its next request could pass its share of max_usd={cap:g}{why}")
+            self.paused = True
+
+    def resume(self) -> None:
+        self.stopped, self.stop_kind, self.paused = None, None, False
+        self.chains = self.missing()
+        self.run.write({"type": "resumed", "arm": self.arm.key})
+
+    def give_up(self, reason: str) -> None:
+        self.stopped = None
+        self.stop("expensive", reason)
+
+    def missing(self) -> list[list[Job]]:
+        return self.run.state.missing(self.run.plan, self.arm)
 
     def _stop_for(self, failure: Failure, when: str = "") -> None:
         cause = _CAUSES.get(failure.kind, "its requests keep failing")
@@ -138,8 +160,12 @@ class Worker:
             if reply.failure is None:
                 run.write({"type": "cleared", "arm": self.arm.key})
                 return
-            if reply.failure.kind not in ("server", "network", "malformed") or not tries_left:
-                self._stop_for(reply.failure, "preflight: ")
+            failure = reply.failure
+            if failure.kind not in ("server", "network", "malformed") or not tries_left:
+                # So slow a failure is no sign of a wrong protocol, so no other need be tried.
+                if failure.kind == "server" and self._last_took_s >= charges.LONG_ENOUGH_S:
+                    failure = replace(failure, kind="timeout")
+                self._stop_for(failure, "preflight: ")
                 return
 
     def add_chains(self, plan: Plan) -> list[list[Job]]:
@@ -166,7 +192,10 @@ class Worker:
         for chain in chains:
             for job in chain:
                 await self._test_output_cap()
-                reply = await self._send_after_its_prefix(job)
+                # A pause within a chain could let the cache expire. So a chain is afforded as a
+                # whole, unless any one of its replies may be huge.
+                rest = [] if self.arm_budget.overhead.keeps_cap else [job]
+                reply = await self._send_after_its_prefix(job, chain if job is chain[0] else rest)
                 if reply is None:
                     return
                 self._stop_if_failing(job, reply)
@@ -175,16 +204,16 @@ class Worker:
                     break
             self.done += len(chain)
 
-    async def _send_after_its_prefix(self, job: Job) -> Reply | None:
+    async def _send_after_its_prefix(self, job: Job, to_afford: list[Job]) -> Reply | None:
         """Requests that begin alike wait for the first, or each would pay to write the cache."""
         prefix = next(iter(job.probe.prefixes), None)
         if prefix is None:
-            return await self._send_with_retries(job)
+            return await self._send_with_retries(job, to_afford)
         if prefix in self._prefix_sent:
             await self._prefix_sent[prefix].wait()
         sent = self._prefix_sent.setdefault(prefix, asyncio.Event())
         try:
-            return await self._send_with_retries(job)
+            return await self._send_with_retries(job, to_afford)
         finally:
             sent.set()
 
@@ -196,13 +225,16 @@ class Worker:
         run, arm_budget = self.run, self.arm_budget
         async with self._testing:
             while self._cap_tests and arm_budget.overhead.keeps_cap is None:
-                if run.budget.room >= run.exposure:
+                if run.budget.room >= run.exposure and not arm_budget.unsettled:
                     return
                 self._cap_tests -= 1
                 reply = await self._send_with_retries(
                     run.state.next_preflight(run.plan, self.arm, cap_test=True)
                 )
-                if reply is None or (failure := reply.failure) is None:
+                if reply is None:
+                    self._cap_tests += 1
+                    return
+                if (failure := reply.failure) is None:
                     self._cap_tests = 0
                 # An endpoint that refuses the output cap as too small does read it.
                 elif failure.kind == "invalid" and _NAMES_THE_CAP.search(failure.message):
@@ -233,11 +265,17 @@ class Worker:
             if self._envelope_refusals >= MAX_FAILURES:
                 self._stop_for(failure, _REFUSES_ENVELOPE)
 
-    async def _send_with_retries(self, job: Job) -> Reply | None:
-        """Retry only what was certainly not served. Returns None if the arm stopped first."""
+    async def _send_with_retries(
+        self, job: Job, to_afford: list[Job] | None = None
+    ) -> Reply | None:
+        """Retry only what was certainly not served. Returns None if the arm stopped first.
+
+        The relay's share of the cap must have room for `to_afford`, by default the job alone.
+        """
+        to_afford = [job] if to_afford is None else to_afford
         for retry in itertools.count():
             async with self.rate_limiter.connections:
-                reply = await self._send_within_budget(job)
+                reply = await self._send_within_budget(job, to_afford)
             if reply is None or not self._should_retry(job, reply, retry):
                 break
         if self.arm_budget.account:
@@ -268,7 +306,7 @@ class Worker:
         self.rate_limiter.pause_for(asked or 0)
         return again
 
-    async def _send_within_budget(self, job: Job) -> Reply | None:
+    async def _send_within_budget(self, job: Job, to_afford: list[Job]) -> Reply | None:
         budget, arm_budget = self.run.budget, self.arm_budget
         if self.active and self.arm.endpoint.simulated:
             await self.rate_limiter.wait_for_turn()
@@ -288,11 +326,14 @@ class Worker:
                     or not reservation.covers(arm_budget.reservation_for(job))
                 ):
                     continue
-                if reason := arm_budget.refusal(job):
-                    self.stop("cap", reason)
-                else:
+                if to_afford and (self.paused or not arm_budget.within_share(to_afford)):
+                    self._pause()
+                    return None
+                if arm_budget.within_cap(job):
                     with arm_budget.in_flight(job):
                         return await self._send(job)
+                why = arm_budget.why_short()
+                self.stop("cap", f"its next request could pass max_usd={budget.cap:g}{why}")
             finally:
                 budget.release(reservation)
         return None
@@ -365,6 +406,7 @@ class Worker:
             self.calls.append(Call(key=key, at=time(), model=endpoint.model, usage=usage, ids=ids))
         if not endpoint.simulated:
             self._charge(job, reply, raw.seconds)
+        self._last_took_s = raw.seconds
         # A failure's message can become the reason for a stop, which is published.
         return replace(reply, failure=shown.failure) if label else reply
 

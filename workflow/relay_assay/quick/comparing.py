@@ -1,7 +1,7 @@
 """Takes a comparison plan through the steps of a quick check, to one ranking."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -21,8 +21,8 @@ from relay_assay.analyse.verdict import (
 )
 from relay_assay.campaign.buying import Spend, Unfinished, missing_arms
 from relay_assay.campaign.collecting import collect_round, seal
+from relay_assay.campaign.growing import can_grow, grown
 from relay_assay.campaign.studies import open_study
-from relay_assay.checks.dilution.batches import grown
 from relay_assay.collect.journal import Journal
 from relay_assay.collect.responses import read_journal
 from relay_assay.collect.state import State
@@ -47,9 +47,11 @@ from relay_assay.wire.types import FailureKind
 from relay_assay.wire.urls import service_root
 
 # The reasons for stopping that are the endpoint's own fault, unlike the spending cap or Ctrl-C.
-_OWN_FAULTS = (*get_args(FailureKind), "absurd")
+_OWN_FAULTS = (*get_args(FailureKind), "absurd", "expensive")
 # Of several keys at one site, only so many have their log read now. The relay limits such reads.
 LOG_READS_PER_SITE = 3
+# A provider's connection test may cost an equal share of the cap, and in any case this many USD.
+LEAST_SHARE_USD = 0.25
 
 
 @dataclass(frozen=True)
@@ -202,6 +204,8 @@ def _connect_all(
     """
     connected = []
     log_reads: Counter[str] = Counter()
+    if spend.max_usd and len(plan.requests) > 1:
+        spend = replace(spend, share=max(spend.max_usd / len(plan.requests), LEAST_SHARE_USD))
     try:
         for request in plan.requests:
             result = connect(request, folder, spend)
@@ -209,8 +213,8 @@ def _connect_all(
                 site = service_root(result.relay.base_url)
                 log_reads[site] += 1
                 connected.append(with_books(result, log_reads[site] <= LOG_READS_PER_SITE))
-            elif result.arm.role == "relay":
-                unreachable[request.relay.relay] = result.reason
+            elif result.relay_reason:
+                unreachable[request.relay.relay] = result.relay_reason
             else:
                 raise result.error(folder)
     finally:
@@ -230,37 +234,57 @@ def _collect(study: Study, spend: Spend) -> None:
 
 
 def _only_providers_failed(journal: Journal) -> bool:
-    if journal.checksum() or not any(journal.plans()):
-        return False
+    is_open = not journal.checksum() and any(journal.plans())
+    return is_open and not _unfinished(journal)
+
+
+def _unfinished(journal: Journal) -> set[str]:
+    """The providers whose results could change if the open round were resumed."""
     collected = read_journal(journal)
-    plan = collected.plan
-    if grown(collected).arms != plan.arms:  # the sequential test wants another batch
-        return False
+    plan = grown(collected) if can_grow(collected.plan) else collected.plan
     state = State.of(journal.records())
-    for arm, _ in missing_arms(state, plan).values():
-        stopped_by_own_fault = collected.stop_kinds.get(arm.key) in _OWN_FAULTS
-        was_sent_everything = not state.count(plan, arm)[None]
-        if arm.role != "relay" or not (stopped_by_own_fault or was_sent_everything):
-            return False
-    return True
+    failed = {key for key, kind in collected.stop_kinds.items() if kind in _OWN_FAULTS}
+    waiting = [
+        arm
+        for arm, _ in missing_arms(state, plan).values()
+        if arm.role != "relay" or (arm.key not in failed and state.count(plan, arm)[None])
+    ]
+    names = {arm.name for arm in waiting}
+    providers = {arm.name for arm in plan.arms if arm.role == "relay" and arm.key not in failed}
+    # The cheapest providers finish first, and must not become the majority for that reason.
+    by_peers = all(arm.role == "relay" for arm in plan.arms)
+    if any(arm.role != "relay" for arm in waiting) or (
+        by_peers and 2 * len(names) >= len(providers)
+    ):
+        return {arm.name for arm in plan.arms if names}
+    return names
 
 
 def _ranked_entries(
     study: Study, kind: ModelKind, missing: Sequence[str], unreachable: Mapping[str, str]
 ) -> list[Entry]:
-    empty = {relay.relay: empty_outcome(study, relay, missing) for relay in study.relays}
     judged = judge_study(study, cut_short=bool(missing))
     if judged is None:
-        return [Entry(name, empty[name], _stopped(unreachable.get(name))) for name in empty]
+        return [
+            Entry(
+                row.relay, empty_outcome(study, row, missing), _stopped(unreachable.get(row.relay))
+            )
+            for row in study.relays
+        ]
 
-    ranked = _standing(study, judged.tables, cut_short=bool(missing))
+    unfinished = _unfinished(Journal(study.journals, study.rounds[-1].name)) if missing else set()
+    empty = {
+        row.relay: empty_outcome(study, row, missing if row.relay in unfinished else ())
+        for row in study.relays
+    }
+    ranked = _standing(study, judged.tables, unfinished) if missing else _final_standing(study)
     # If prices are assumed, the standing leaves out the surplus too, though it needs no price.
     surplus = costs.surplus_shares(History(judged.tables))
     collected = judged.first_round.collected
     stop_reasons = {
-        arm.name: collected.stopped.get(arm.key)
+        arm.name: collected.stopped[arm.key]
         for arm in collected.plan.arms
-        if arm.role == "relay"
+        if arm.role == "relay" and collected.stop_kinds.get(arm.key) in _OWN_FAULTS
     }
     entries = []
     for row in ranked.rows(standing.STANDINGS):
@@ -269,14 +293,14 @@ def _ranked_entries(
             Entry(
                 relay=row.relay,
                 outcome=outcome,
-                trouble=_stopped(stop_reasons[row.relay]) if outcome.failed else None,
+                trouble=_stopped(stop_reasons.get(row.relay)),
                 true_cost=None if study.config.assumed_prices else row.true_cost,
                 surplus=surplus.get(row.relay),
                 success=row.success,
                 seconds_p50=row.seconds_p50,
             )
         )
-    unranked = [Entry(name, outcome) for name, outcome in empty.items()]
+    unranked = [Entry(name, each, _stopped(stop_reasons.get(name))) for name, each in empty.items()]
     return entries + unranked
 
 
@@ -284,14 +308,17 @@ def _stopped(reason: str | None) -> Message | None:
     return say("It stopped: {reason}.", reason=reason.rstrip(".")) if reason else None
 
 
-def _standing(study: Study, tables: Tables, cut_short: bool) -> Tables:
-    if cut_short:
-        findings = tables[FINDINGS]
-        statuses = [
-            status_in_run(row.status, untestable=row.untestable, cut_short=True)
-            for row in FINDINGS.rows(findings)
-        ]
-        tables = Tables(tables | {FINDINGS: findings.assign(status=statuses)})
-        return standing.stand(tables, mix=study.config.token_mix)
+def _standing(study: Study, tables: Tables, unfinished: Set[str]) -> Tables:
+    """For an open round, of which no result files are written."""
+    findings = tables[FINDINGS]
+    statuses = [
+        status_in_run(row.status, untestable=row.untestable, cut_short=row.relay in unfinished)
+        for row in FINDINGS.rows(findings)
+    ]
+    tables = Tables(tables | {FINDINGS: findings.assign(status=statuses)})
+    return standing.stand(tables, mix=study.config.token_mix)
+
+
+def _final_standing(study: Study) -> Tables:
     flow.run(study, first="standing")
     return Tables.load(standing.TABLES, flow.path(study, flow.STANDING))

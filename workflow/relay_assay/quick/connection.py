@@ -86,7 +86,8 @@ class ConnectionFailure:
     arm: Arm
     kinds: set[str | None]
     lines: list[str]
-    reason: str
+    # Why the relay failed over the likeliest protocol that the official API took, if it did.
+    relay_reason: str | None
 
     def error(self, folder: Path) -> AssayError:
         """`Unfinished` if an endpoint is down, since that is not the user's mistake."""
@@ -114,7 +115,7 @@ def connect(request: CheckRequest, folder: Path, spend: Spend) -> CheckRequest |
             return with_other_id
     if hint := suggest_model_id(request.relay.endpoint):
         lines = [*result.lines, f"  {hint}"]
-        return replace(result, lines=lines, reason=f"{result.reason}. {hint}")
+        return replace(result, lines=lines, relay_reason=f"{result.relay_reason}. {hint}")
     return result
 
 
@@ -172,7 +173,7 @@ class _Tester:
     def try_protocols(self, request: CheckRequest) -> CheckRequest | ConnectionFailure:
         kinds: set[str | None] = set()
         lines: list[str] = []
-        reason = ""
+        relay_reason = None
         for protocol in request.protocols:
             adjusted, failed = self._try_adjustments(request.with_protocol(protocol))
             if not failed:
@@ -180,12 +181,13 @@ class _Tester:
             last = failed[-1]
             kinds |= {attempt.failure for attempt in failed}
             own_lines = [attempt.line for attempt in failed]
+            if last.arm.role == "relay" and not (relay_reason and last.failure in WRONG_PROTOCOL):
+                relay_reason = last.reason
             if last.failure not in WRONG_PROTOCOL:
-                return ConnectionFailure(last.arm, kinds, own_lines, last.reason)
+                return ConnectionFailure(last.arm, kinds, own_lines, relay_reason)
             # Only the likeliest protocol's failure is given in full.
             lines += [f"  It also failed over {protocol}."] if lines else own_lines
-            reason = reason or last.reason
-        return ConnectionFailure(last.arm, kinds, lines, reason)
+        return ConnectionFailure(last.arm, kinds, lines, relay_reason)
 
     def _try_adjustments(self, request: CheckRequest) -> tuple[CheckRequest, list[Attempt]]:
         """The request, adjusted so that every arm accepts it.
@@ -274,10 +276,10 @@ class _Tester:
                 if not journal.checksum():
                     buy(study, journal, state, plan, self.spend)
             except Unfinished:
-                failures = failed_arms(journal)
-                if not failures:
+                collected, failures = read_journal(journal), failed_arms(journal)
+                kind = collected.stop_kinds.get(arm.key, "")
+                if not failures and kind != "expensive":
                     raise  # it was stopped by the spending cap, or by Ctrl-C
-                kind, line = failures.popitem()
-                reason = read_journal(journal).stopped[arm.key]
+                reason, line = collected.stopped[arm.key], failures.get(kind, "")
                 return Attempt(arm, preflight, [], failure=kind, reason=reason, line=line)
         return Attempt(arm, preflight, read_journal(journal).responses)

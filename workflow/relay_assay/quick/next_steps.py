@@ -88,7 +88,7 @@ def next_steps(outcomes: Sequence[Outcome], invocation: Invocation) -> Iterator[
     if not any(outcome.flags for outcome in outcomes):
         return
     # An unfinished check has no report, and its screen says how to finish it.
-    if not outcomes[0].missing:
+    if not any(outcome.missing for outcome in outcomes):
         yield Step(
             say("Write a report for the vendor:"),
             _command("report", STUDY, "--directory", folder, *invocation.language_flag),

@@ -29,6 +29,8 @@ class JudgedStudy(NamedTuple):
     # The results of every round and every relay.
     tables: Tables
     first_round: RoundData
+    # If not, no result files have been written.
+    is_sealed: bool
 
 
 def judge_study(study: Study, cut_short: bool) -> JudgedStudy | None:
@@ -44,9 +46,9 @@ def judge_study(study: Study, cut_short: bool) -> JudgedStudy | None:
         return None
     if cut_short:
         # No result files are written for an open round: the workflow would treat them as final.
-        return JudgedStudy(joined(map(rounds.judge, begun), analysis), begun[0])
+        return JudgedStudy(joined(map(rounds.judge, begun), analysis), begun[0], False)
     flow.run(study, last="findings")
-    return JudgedStudy(read_results(flow.path(study, flow.RESULTS)), begun[0])
+    return JudgedStudy(read_results(flow.path(study, flow.RESULTS)), begun[0], True)
 
 
 def empty_outcome(study: Study, relay: Relay, missing: Sequence[str]) -> Outcome:
@@ -90,7 +92,7 @@ def with_findings(outcome: Outcome, study: Study, kind: ModelKind, judged: Judge
         outcome,
         answers=verdict.CONCERNS.rows(verdict.answers_by_round(tables)),
         to_review=to_review,
-        review_sheet=_review_sheet(study) if to_review and not outcome.missing else None,
+        review_sheet=_review_sheet(study) if to_review and judged.is_sealed else None,
         results=[results[check] for check in study.config.checks if check in results],
         notes=[*provenance, *outcome.notes, *traffic.notes],
         requests=traffic.requests,

@@ -166,6 +166,8 @@ class Usage:
     # The part of `cache_write` with the longer and more expensive lifetime.
     cache_write_long: int | None = None
     reasoning: int | None = None
+    # By how much the stated total exceeds `input` and `output`.
+    unexplained: int = field(default=0, compare=False)
 
 
 FailureKind = Literal[

@@ -151,8 +151,12 @@ def _usage(
     if delivered and not output:
         output = None
     total = counts.get("total")
-    if total and whole_input and output is not None and total > whole_input + output:
+    unexplained = (
+        total - whole_input - output if total and whole_input and output is not None else 0
+    )
+    if unexplained > 0:
         note("total_exceeds_parts")
+    cache = counts.get("cache_read", 0) + counts.get("cache_write", 0)
     return Usage(
         input=whole_input or None,
         output=output,
@@ -160,4 +164,5 @@ def _usage(
         cache_write=counts.get("cache_write"),
         cache_write_long=counts.get("cache_write_long"),
         reasoning=counts.get("reasoning"),
+        unexplained=unexplained if unexplained > ROUNDING and unexplained != cache else 0,
     )

@@ -31,7 +31,7 @@ _MODEL_RANKS: dict[verdict.Answer, int] = {"pass": 0, "inconclusive": 1, "untest
 class StandingRow(Row):
     """A row for each relay, sorted by `model`, then by decision, then from cheap to expensive."""
 
-    place: Annotated[int, "Its place, from 1. A relay that delivered nothing in 30 days is last."]
+    place: Annotated[int, "Its place, from 1. A relay that failed half of its requests is last."]
     relay: RelayName
     decision: Annotated[Decision, "`primary`, `backup`, `fix first` or `reject`."]
     reasons: Annotated[list[Message], "The reasons for the decision."]
@@ -98,7 +98,8 @@ def standings(history: History, evidence: Evidence) -> list[StandingRow]:
     primaries = [row for row in rows if row.decision == "primary"]
     rows = [_demoted_if_expensive(row, primaries, targets) for row in rows]
 
-    answering = set(history.frame(ARMS, MONTH).query("delivered > 0")["relay"])
+    sums = history.frame(ARMS, MONTH).groupby("relay")[["delivered", "requests"]].sum()
+    answering = set(sums.query("2 * delivered > requests").index)
     rows.sort(key=lambda row: _sort_key(row, row.relay in answering))
     return [replace(row, place=place) for place, row in enumerate(rows, 1)]
 
