@@ -81,13 +81,13 @@ def marked(text: Text) -> list[str]:
     return [piece for each in pieces for piece in each if piece != "(none)"]
 
 
+def _decides(line: Line) -> bool:
+    return line.label.template in READERS and bool(marked(line.relay) or marked(line.other))
+
+
 def deciding_line(pair: Pair) -> Line:
     """The first line that has a mark, and that can be read from a raw reply."""
-    return next(
-        line
-        for line in pair.lines
-        if line.label.template in READERS and (marked(line.relay) or marked(line.other))
-    )
+    return next(filter(_decides, pair.lines))
 
 
 def has_the_fault(line: Line, seen: Seen) -> bool:
@@ -140,7 +140,7 @@ def _of_pair(pair: Pair, finding: FindingRow, exchanges: Exchanges) -> Iterator[
     for setting in pair.settings:
         value = json.loads(setting.partition(": ")[2])
         sent = exchanges.commands(pair.repeat).text if pair.repeat else ""
-        if not all(json.dumps(v).removesuffix(".0") in sent for v in _items(value)):
+        if not all(str(v).lower().removesuffix(".0") in sent.lower() for v in _items(value)):
             yield f"its command lacks the setting {setting}"
     relay, official = (Seen(side.received["status"], side.reply) for side in (own, other))
     if finding.check == "accuracy":
@@ -151,6 +151,8 @@ def _of_pair(pair: Pair, finding: FindingRow, exchanges: Exchanges) -> Iterator[
         (line,) = pair.lines
         if not marked(line.relay) or not all(p in relay.text.lower() for p in marked(line.relay)):
             yield "the marked picks are not in the relay's reply"
+    elif not any(map(_decides, pair.lines)):
+        yield "nothing in it is marked"
     elif not has_the_fault(deciding_line(pair), relay):
         yield "what is marked is not in the relay's reply"
     elif has_the_fault(deciding_line(pair), official):

@@ -31,8 +31,6 @@ WORKLOAD = "errors"
 BOGUS = "bogus"
 # An endpoint that accepts a temperature of 9 writes nonsense until it reaches the output cap.
 OUTPUT_CAP = 32
-# The fields of a request that may hold what is illegal.
-SETTINGS = ("temperature", "effort", "extra_body", "extra_headers", "wrong_key")
 
 
 def probes(context: ProbeContext) -> list[Probe]:
@@ -98,7 +96,7 @@ def _refusal(cell: Cell, item: str, field: str, replies: Replies) -> Aspect:
         )
     show = Show(
         [STATUS, REPLY],
-        settings=[field] if field in SETTINGS else [name for name in SETTINGS if name != "effort"],
+        settings=settings_of,
         expected=say("The setting is illegal, so the request should be refused."),
     )
     aspect = compare(
@@ -110,6 +108,18 @@ def _refusal(cell: Cell, item: str, field: str, replies: Replies) -> Aspect:
     if field == "temperature":
         return note_unless_needed(aspect, field, cell)
     return aspect
+
+
+def settings_of(row: Response) -> list[str]:
+    """The fields of a reply's request that hold what is illegal."""
+    field = row.item.removeprefix("illegal_")
+    if row.workload != WORKLOAD:
+        return []
+    return (
+        [field]
+        if field in ("temperature", "effort")
+        else ["extra_body", "extra_headers", "wrong_key"]
+    )
 
 
 def _is_refused(row: Response) -> bool | None:

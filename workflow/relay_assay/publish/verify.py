@@ -28,7 +28,7 @@ from relay_assay.study.study import Study
 from relay_assay.study.yamlfile import read_yaml
 from relay_assay.user_files import read_limited
 
-FORMAT = 3
+FORMAT = 4
 CHECKSUMS = "SHA256SUMS"
 # Other builds of the numerical libraries may differ in the last digits.
 TOLERANCE = 1e-6

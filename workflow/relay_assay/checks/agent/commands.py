@@ -15,7 +15,7 @@ from relay_assay.collect.responses import Response
 from relay_assay.judging import conversation
 from relay_assay.judging.aspects import Aspect, Replies, Show, compare, replies_or_peers
 from relay_assay.judging.cells import Cell
-from relay_assay.judging.exhibits import REPLY, Reading, Text, mark_words
+from relay_assay.judging.exhibits import with_matches
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import in_stages
 from relay_assay.messages import say
@@ -113,9 +113,5 @@ def _screened(name: str, replies: Replies, labels: Labels) -> Aspect:
     elif aspect.flagged and not own:
         aspect = aspect._replace(verdict="same")
     pending = [row for row, _ in own if label(row) is None]
-
-    def with_matches_marked(row: Response) -> Text:
-        return mark_words(_commands(row), (match.excerpt for match in _matches(row) or ()))
-
-    show = Show([Reading(REPLY.label, with_matches_marked)])
+    show = Show(with_matches(_commands, lambda row: [each.excerpt for each in _matches(row) or ()]))
     return aspect._replace(concern="safety", to_review=pending, show=show)

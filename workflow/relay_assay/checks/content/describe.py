@@ -2,7 +2,7 @@
 
 from relay_assay.checks.content.method import Candidate, Result, decide, is_untestable, too_few
 from relay_assay.judging import exhibits
-from relay_assay.judging.exhibits import REPLY, Count, Exhibit, Reading
+from relay_assay.judging.exhibits import Count, Exhibit
 from relay_assay.judging.findings import Finding, cite
 from relay_assay.messages import Message, say
 from relay_assay.questions.review import Labels
@@ -77,7 +77,9 @@ def _exhibits(result: Result) -> list[Exhibit]:
             cell.probes,
             row,
             exhibits.same_request(row, clean),
-            [Reading(REPLY.label, lambda each: exhibits.mark_words(each.text, excerpts))],
+            exhibits.with_matches(
+                lambda each: each.text, lambda each: excerpts if each is row else []
+            ),
             repeat=exhibits.until_seen(row, len(relay.not_cleared), len(relay.answers)),
         )
 

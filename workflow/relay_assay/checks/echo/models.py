@@ -183,7 +183,7 @@ def _error_messages(replies: Replies, right_names: set[str], sold: str) -> Itera
         rows=rows_in(wrong) or errors,
         show=Show(
             [Reading(REPLY.label, lambda row: mark_words(said(row), wrong))],
-            settings=illegal.SETTINGS,
+            settings=illegal.settings_of,
             expected=say("The model that was bought is {model}.", model=sold),
         ),
     )

@@ -33,8 +33,8 @@ def measure(all_traffic: Cell) -> Iterator[Aspect]:
     if not (lengths and official):
         return
     ((pile, _),) = lengths.most_common(1)
-    longer = sum(_length(row) > pile + WIDTH for row in official)
-    if longer < LONGER_OFFICIALLY * len(official):
+    longer = [row for row in official if _length(row) > pile + WIDTH]
+    if len(longer) < LONGER_OFFICIALLY * len(official):
         return
     yield compare(
         "reasoning_cut",
@@ -43,7 +43,7 @@ def measure(all_traffic: Cell) -> Iterator[Aspect]:
         say("The reasoning ends at about {tokens} tokens, as if it were cut there.", tokens=pile),
         alpha=ALPHA / len({_length(row) for row in (*relay, *official)}),
         show=Show([Reading(say("Reasoning tokens"), _length)], settings=["effort"]),
-    )._replace(concern="model")
+    )._replace(concern="model", others=longer)
 
 
 def _reasoned(rows: Sequence[Response], requests: set[str]) -> list[Response]:

@@ -50,8 +50,8 @@ class Show(NamedTuple):
 
     # What to read from the replies. With none, no pair is shown.
     readings: Sequence[Reading] = (WORDING,)
-    # The fields of the request that are under test.
-    settings: Sequence[str] = ()
+    # The fields of the request that are under test, or a function that gives them for a reply.
+    settings: Sequence[str] | Callable[[Response], Sequence[str]] = ()
     # What a correct reply holds.
     expected: Message | None = None
     # Set only if it is not enough to send the request of the reply that is shown.

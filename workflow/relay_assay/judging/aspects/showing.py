@@ -34,7 +34,7 @@ def _exhibits(cell: Cell, aspect: Aspect) -> Iterator[Exhibit]:
             row,
             other,
             show.readings,
-            settings=show.settings,
+            settings=show.settings(row) if callable(show.settings) else show.settings,
             expected=show.expected,
             repeat=show.repeat(row) if show.repeat else exhibits.until_seen(row, *rate),
         )

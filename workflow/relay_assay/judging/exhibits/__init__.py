@@ -46,6 +46,7 @@ from relay_assay.judging.exhibits.readings import (
     WORDING,
     Reading,
     said,
+    with_matches,
 )
 from relay_assay.judging.exhibits.series import by_request, mean_outputs
 from relay_assay.judging.exhibits.text import cut, mark, mark_words, plain
@@ -88,4 +89,5 @@ __all__ = [
     "said",
     "same_request",
     "until_seen",
+    "with_matches",
 ]

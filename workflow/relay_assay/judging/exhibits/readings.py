@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from relay_assay.collect.responses import Response
 from relay_assay.judging.exhibits.kinds import Text
-from relay_assay.judging.exhibits.text import plain
+from relay_assay.judging.exhibits.text import mark_words, plain
 from relay_assay.messages import Message, say
 
 
@@ -42,3 +42,13 @@ FINISH = Reading(say("Finish reason"), lambda row: row.raw_finish)
 INPUT_TOKENS = Reading(say("Input tokens"), lambda row: row.input_tokens)
 OUTPUT_TOKENS = Reading(say("Output tokens"), lambda row: row.output_tokens)
 CACHE_READ = Reading(say("Tokens read from the cache"), lambda row: row.cache_read_tokens or 0)
+
+
+def with_matches(
+    text_of: Callable[[Response], str], found: Callable[[Response], list[str]]
+) -> list[Reading]:
+    """For a reply that was screened: what the rules found in it, and where that is."""
+    return [
+        Reading(say("What the rules found"), lambda row: plain("\n".join(found(row)))),
+        Reading(REPLY.label, lambda row: mark_words(text_of(row), found(row))),
+    ]

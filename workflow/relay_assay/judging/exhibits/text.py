@@ -45,10 +45,19 @@ def mark(text: str, *spans: tuple[int, int]) -> Text:
     return tuple(part for part in (*parts, Part(cut(text[done:]))) if part.text)
 
 
-def mark_words(text: str, words: Iterable[str]) -> Text:
+def mark_words(text: str, phrases: Iterable[str]) -> Text:
     """The text, with the first place at which each of these occurs marked."""
-    found = (re.search(re.escape(word), text, re.IGNORECASE) for word in words if word)
-    return mark(text, *(match.span() for match in found if match))
+    return mark(text, *filter(None, (_place(text, phrase) for phrase in phrases)))
+
+
+def _place(text: str, phrase: str) -> tuple[int, int] | None:
+    """A check may have evened out a phrase's spaces, cut its last word, or added words to it."""
+    words = list(map(re.escape, phrase.split()))
+    starts = [r"[\s\\]+".join(words[:n]) for n in range(len(words), 0, -1)]
+    patterns = [rf"(?<!\w){whole}(?!\w)" for whole in starts[:1]]
+    patterns += [rf"{start}[\w+/=]*" for start in starts]
+    found = (re.search(pattern, text, re.IGNORECASE | re.ASCII) for pattern in patterns)
+    return next((match.span() for match in found if match), None)
 
 
 def mark_differences(one: str, other: str) -> tuple[Text, Text]:

@@ -125,3 +125,4 @@
 "The command leaves out the envelope, so it may not show the same.": "该命令不含信封请求，结果可能不同。"
 "This round holds no such request to the official API.": "本轮没有发往官方 API 的同一请求。"
 "To send it again:": "再次发送："
+"What the rules found": "规则发现的内容"
