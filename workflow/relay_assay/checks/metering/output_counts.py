@@ -116,7 +116,7 @@ def of_totals(cell: Cell, rounding_step: int) -> Iterator[Aspect]:
         measured=f"×{ratio:.2f}",
         detail=[complaint],
         rows=cell.rows,
-        show=Show((), overview=lambda: exhibits.mean_outputs(complaint, cell.rows, cell.official)),
+        show=Show((), overview=lambda: exhibits.mean_outputs(cell.rows, cell.official)),
     )
 
 

@@ -114,9 +114,7 @@ def _reasoning_length(cell: Cell) -> Aspect:
         detail=[complaint],
         rows=replies.relay,
         concern="model",
-        show=Show(
-            (), overview=lambda: exhibits.mean_outputs(complaint, replies.relay, replies.official)
-        ),
+        show=Show((), overview=lambda: exhibits.mean_outputs(replies.relay, replies.official)),
     )
 
 

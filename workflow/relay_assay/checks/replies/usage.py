@@ -140,9 +140,7 @@ def _output_length(replies: Replies, native: Sequence[Replies], step: int, limit
             verdict="differs",
             detail=[complaint, _cause(part, ratio)] if sign > 0 else [complaint],
             rows=_most_unlike(part, sign),
-            show=Show(
-                (), overview=lambda: exhibits.mean_outputs(complaint, answered, part.official)
-            ),
+            show=Show((), overview=lambda: exhibits.mean_outputs(answered, part.official)),
             concern="money" if sign > 0 else "model",
         )
 

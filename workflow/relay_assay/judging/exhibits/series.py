@@ -45,12 +45,13 @@ def by_request(
     )
 
 
-def mean_outputs(title: Message, rows: Sequence[Response], others: Sequence[Response]) -> Series:
+def mean_outputs(rows: Sequence[Response], others: Sequence[Response]) -> Series:
     """The first of `rows` that the other side answered too is the one to send again."""
     answered = {other.request_hash for other in others if other.delivered}
     first = next(row for row in rows if row.request_hash in answered)
     how = say("Send it {times} times, and compare the mean of the output tokens.", times=TIMES)
     again = repeat(how, first, times=TIMES)
+    title = say("The output tokens that each side reports for the same requests.")
     return by_request(title, OUTPUT_TOKENS, rows, others, again)
 
 

@@ -126,3 +126,4 @@
 "This round holds no such request to the official API.": "本轮没有发往官方 API 的同一请求。"
 "To send it again:": "再次发送："
 "What the rules found": "规则发现的内容"
+"The output tokens that each side reports for the same requests.": "双方对相同请求报告的输出 token 数。"
