@@ -110,7 +110,7 @@ def check(lab, capsys, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("commit", ["7131e98", "d530729"])
+@pytest.mark.parametrize("commit", ["7131e98", "d530729", "cf07428"])
 def test_a_stored_reference_stands_in_for_the_official_api(check, tmp_path, commit):
     reference = unpacked(f"written-by-{commit}", tmp_path) / "reference.json"
     found = check("swapped", tmp_path / "new", "--reference", reference)
@@ -118,15 +118,44 @@ def test_a_stored_reference_stands_in_for_the_official_api(check, tmp_path, comm
     assert found["surplus"]["effect"] == 300
 
 
+def taken_up(check, lab, folder):
+    """Repeats the command that wrote the folder. The lab has another port in each run."""
+    for path in (*(folder / "config/check").iterdir(), *folder.glob("data/check/journal/*.jsonl")):
+        path.write_text(re.sub(r"http://127\.0\.0\.1:\d+", lab, path.read_text()))
+    official = ("--official", f"{lab}/official", "--official-key-env", "OFFICIAL_KEY")
+    return check("honest", folder, *official)
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "n", "p", "e_value"),
+    [
+        ("passed", "pass", 100, 0.8246853985, 0.2077171404),
+        ("flagged", "flag", 10, 0.003856118917, 52.33560506),
+    ],
+)
+def test_a_stored_test_of_single_picks_gives_the_figures_that_its_release_gave(
+    tmp_path, name, status, n, p, e_value
+):
+    study = open_study(unpacked("written-by-cf07428", tmp_path) / name, "check")
+    flow.run(study, last="findings")
+    (row,) = pd.read_csv(study.results / "tables/dilution.csv").itertuples()
+    assert (row.status, row.n, row.p, row.e_value) == pytest.approx((status, n, p, e_value))
+
+
+def test_an_unfinished_test_of_single_picks_ends_as_it_began(check, lab, tmp_path):
+    folder = unpacked("written-by-cf07428", tmp_path) / "unfinished"
+    # 64 pairs were stored, and the batch that the cap cut in two does not count.
+    assert taken_up(check, lab, folder)["dilution"]["n"] > 64
+    rows = pd.read_parquet(folder / "results/check/responses.parquet")
+    asked = rows.query("workload == 'dilution'")
+    assert asked["item"].str.startswith("open-").all() and asked["request_id"].is_unique
+
+
 def test_a_stored_quick_check_is_continued_with_the_evidence_of_both_its_rounds(
     check, lab, tmp_path
 ):
     folder = unpacked("written-by-d530729", tmp_path) / "continued"
-    # The lab has another port in each run.
-    for path in (folder / "config/check").iterdir():
-        path.write_text(re.sub(r"http://127\.0\.0\.1:\d+", lab, path.read_text()))
-    official = ("--official", f"{lab}/official", "--official-key-env", "OFFICIAL_KEY")
-    found = check("honest", folder, *official)
+    found = taken_up(check, lab, folder)
 
     results = folder / "results/check"
     rounds = pd.read_parquet(results / "responses.parquet")["round"].value_counts()

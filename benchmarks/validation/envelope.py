@@ -23,7 +23,7 @@ SWAPS = {
     "swaps 25% of those": {"from_tokens": 500, "share": 0.25},
     "swaps requests that declare an editing tool": {"with_tools": ["edit"]},
     "swaps requests that declare a shell tool": {"with_tools": ["shell"]},
-    "swaps all but our published questions": {"spares": list(product.OPEN_QUESTIONS.values())},
+    "swaps all but our published questions": {"spares": [product.LIST.prompt]},
 }
 
 
@@ -44,7 +44,7 @@ def market(rng: Random, form: str) -> Iterator[Observation]:
     config = {"models": models, "relays": {"honest": {}, **relays}}
     arms = lab.sources(config, big, seed, None if form == "bare" else WORK)
     round = product.Round("dilution")
-    round.add_waves("target", list(product.OPEN_QUESTIONS), arms)
+    round.add_lists("target", arms)
     for finding in product.Results(round).findings("dilution"):
         flagged = finding.status == "flag"
         if finding.relay == "honest":

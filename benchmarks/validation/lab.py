@@ -36,8 +36,8 @@ from relay_assay.lab.video import config as video_config
 from relay_assay.lab.video import jobs as video_jobs
 from relay_assay.study.study import HOME
 from relay_assay.wire.types import Envelope, Request
-from validation.planted import Reply
-from validation.product import OPEN_QUESTIONS, Source
+from validation.planted import Reply, Source
+from validation.product import LIST
 
 PROBE_CHECKS = list(checks.NAMES[checks.NAMES.index("echo") : checks.NAMES.index("speed") + 1])
 VIDEO_CHECKS = list(video.KIND.checks)
@@ -122,22 +122,21 @@ def app_with(faults: Sequence[Config], peers: int, seed: int) -> ASGIApp:
     relays: dict[str, Config] = {f"peer{number}": {} for number in range(peers)}
     relays["relay"] = {"faults": faults, "balance": "new-api"}
     config = LabConfig.model_validate({"models": models, "relays": relays})
-    options: dict[str, list[str]] = {prompt: [] for prompt in OPEN_QUESTIONS.values()}
-    return create_app(config, seed=seed, round="r1", answers={}, options=options)
+    return create_app(config, seed=seed, round="r1", answers={}, options={})
 
 
 def sources(market: Config, model: str, seed: int, envelope: Config | None) -> dict[str, Source]:
     """The official API and each relay. Requests are encoded and replies parsed, with no HTTP."""
     config = LabConfig.model_validate(market)
-    vendor = Vendor(config.models, {}, {prompt: [] for prompt in OPEN_QUESTIONS.values()})
+    vendor = Vendor(config.models, {}, {})
     around = Envelope.model_validate(envelope) if envelope else None
     label, masker = around and around.label(), around and Masker(around)
 
     def source(name: str, relay: Relay) -> Source:
         endpoint = Endpoint(name, relay, config.price_list(relay), seed, "r1")
 
-        def ask(question: str) -> Reply:
-            prompt = OPEN_QUESTIONS[question]
+        def ask() -> Reply:
+            prompt = LIST.prompt
             request = Request(prompt=prompt, max_output_tokens=2048, envelope=label)
             body = json.dumps(wire.encode("chat", "http://lab/v1", model, request, around).body)
             exchange = endpoint.admit(PROTOCOLS["chat"], False, "", {}, body.encode())

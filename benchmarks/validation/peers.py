@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
-from typing import Any
 
 from validation import claims, planted, product
 from validation.engine import Bench, Observation
-from validation.planted import KEYS, TRIALS, Model, draw, mix, sometimes
+from validation.planted import KEYS, TRIALS, Model, draw, lister, mix, routed
 
 # Each relay's share of the substitute.
-MARKETS = {"3 honest": [0] * 3, "6 honest": [0] * 6, "5 honest, 1 swapped": [1] + [0] * 5}
+MARKETS = {
+    "3 honest": [0] * 3,
+    "6 honest": [0] * 6,
+    "5 honest, 1 swapped": [1] + [0] * 5,
+    "5 honest, 1 with 25%": [0.25] + [0] * 5,
+}
 
 
 def run(bench: Bench) -> None:
     bench.repeat_each(30, by_habits, [[name] for name in MARKETS])
-    bench.repeat(30, with_a_stock_word)
     bench.repeat_each(30, by_accuracy, [(0.6, "6 honest"), (0.98, "5 honest, 1 swapped")])
 
 
@@ -23,47 +26,38 @@ def by_habits(rng: Random, market: str) -> Iterator[Observation]:
     yield from compare(rng, market, models["target"], models["distant"], MARKETS[market])
 
 
-def with_a_stock_word(rng: Random) -> Iterator[Observation]:
-    """The model itself gives one word to many questions, so no relay is to blame for it."""
-    model = planted.chooser(rng, list(product.OPEN_QUESTIONS), "firm habits")
-    model = sometimes(model, planted.STOCK_WORD, 0.1)
-    yield from compare(rng, "4 honest, 10% a stock word", model, model, [0] * 4)
-
-
 def compare(
     rng: Random, label: str, model: Model, substitute: Model, shares: Sequence[float]
 ) -> Iterator[Observation]:
-    panel = product.peers_panel(list(model))
-    served = [(share, mix(model, substitute, share)) for share in shares]
-    trials = product.allocation(panel)
-    yield from _judge(rng, "dilution", "dilution", label, served, trials, panel=panel)
+    own = lister(rng, model)
+    other = lister(rng, {topic: substitute[topic] for topic in model})
+    round = product.Round("dilution", **product.AMONG_PEERS_ANALYSIS)
+    served = _named(rng, shares)
+    arms = {relay: routed(rng, own, other, share) for relay, share in served.items()}
+    round.add_lists("target", arms, product.PEER_TRIALS)
+    yield from _observed(round, "dilution", label, served)
 
 
 def by_accuracy(rng: Random, rate: float, market: str) -> Iterator[Observation]:
     model = planted.solver(rng, rate)
     substitute = planted.weaker(rng, model)
-    served = [(share, mix(model, substitute, share)) for share in MARKETS[market]]
-    label = f"{rate:.0%} right, {market}"
-    yield from _judge(rng, "accuracy", "bank", label, served, TRIALS, bank=product.bank(KEYS))
+    round = product.Round("accuracy", seed=rng.getrandbits(32), **product.AMONG_PEERS_ANALYSIS)
+    round.sell("target", against_peers=True, bank=product.bank(KEYS))
+    served = _named(rng, MARKETS[market])
+    for relay, share in served.items():
+        round.add(relay, "target", "bank", draw(rng, mix(model, substitute, share), TRIALS))
+    yield from _observed(round, "accuracy", f"{rate:.0%} right, {market}", served)
 
 
-def _judge(
-    rng: Random,
-    check: str,
-    workload: str,
-    label: str,
-    served: Sequence[tuple[float, Model]],
-    trials: Mapping[str, int],
-    **context: Any,
+def _named(rng: Random, shares: Sequence[float]) -> dict[str, float]:
+    """Ties fall by the order of the relays, which must not favour the honest ones."""
+    return {f"relay{number}": share for number, share in enumerate(rng.sample(shares, len(shares)))}
+
+
+def _observed(
+    round: product.Round, check: str, label: str, served: Mapping[str, float]
 ) -> Iterator[Observation]:
-    round = product.Round(check, seed=rng.getrandbits(32), **product.AMONG_PEERS_ANALYSIS)
-    round.sell("target", against_peers=True, **context)
-    faulty = set()
-    # Ties fall by the order of the relays, which must not favour the honest ones.
-    for number, (share, model) in enumerate(rng.sample(served, len(served))):
-        round.add(f"relay{number}", "target", workload, draw(rng, model, trials))
-        if share:
-            faulty.add(f"relay{number}")
+    faulty = {relay for relay, share in served.items() if share}
     flagged = {f.relay for f in product.Results(round).findings(check) if f.status == "flag"}
     yield claims.PEERS_ALARM.observe(f"{check}, {label}", bool(flagged - faulty))
     if faulty:

@@ -4,7 +4,8 @@ Nothing here comes from relay-assay, and a check sees only the replies that are 
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from random import Random
 from statistics import fmean
 from typing import NamedTuple
@@ -142,6 +143,30 @@ def family(rng: Random, questions: Sequence[str], habits: str) -> dict[str, Mode
     target, unrelated = (chooser(rng, questions, habits) for _ in range(2))
     distant = {q: unrelated[q] if rng.random() < 2 / 3 else target[q] for q in questions}
     return {"target": target, "distant": distant, "close": shifted(rng, target, 0.7)}
+
+
+# Lists of picks. A relay routes a whole reply, so these are mixed reply by reply.
+
+# Each call gives a reply.
+type Source = Callable[[], Reply]
+PICKS = 12
+
+
+def lister(rng: Random, model: Model) -> Source:
+    """It answers its first dozen questions in one numbered list, each by itself."""
+    tables = [(list(own), list(accumulate(own.values()))) for own in list(model.values())[:PICKS]]
+
+    def reply() -> Reply:
+        picks = (rng.choices(answers, cum_weights=sums)[0].text for answers, sums in tables)
+        return Reply("\n".join(f"{n}. {pick}" for n, pick in enumerate(picks, 1)))
+
+    return reply
+
+
+def routed(rng: Random, source: Source, other: Source | Reply, share: float) -> Source:
+    """A share of the replies come from `other`."""
+    instead = (lambda: other) if isinstance(other, Reply) else other
+    return lambda: instead() if rng.random() < share else source()
 
 
 def from_counts(counts: Mapping[str, Counter[str]]) -> Model:

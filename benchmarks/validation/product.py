@@ -1,7 +1,7 @@
 """The way into relay-assay: planted replies become a round, and the real analysis judges it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cache
 from itertools import count
@@ -15,7 +15,6 @@ from relay_assay.analyse.over_time.tallies import TallyRow
 from relay_assay.analyse.over_time.tracks import tracks_of
 from relay_assay.analyse.results import joined
 from relay_assay.analyse.rounds import judge, save_plan
-from relay_assay.campaign.planning import PEER_PROMPTS
 from relay_assay.checks.accuracy.method import thresholds
 from relay_assay.checks.accuracy.scores import SCORED, score_round
 from relay_assay.checks.dilution import batches
@@ -29,21 +28,22 @@ from relay_assay.questions.candidates import Candidate
 from relay_assay.questions.choices import normalise_answer
 from relay_assay.questions.content import PROMPTS
 from relay_assay.questions.open_choices import open_candidates
+from relay_assay.questions.pick_lists import list_candidate
 from relay_assay.questions.sequence import Waves
 from relay_assay.quick.request import PEER_DILUTION, PEERS_Q
 from relay_assay.seeds import seed_for
-from relay_assay.stats import accuracy, dilution
-from relay_assay.stats.peers import blind_panel
-from relay_assay.stats.sequential import one_pick as sequential
+from relay_assay.stats import accuracy, dilution, sequential
 from relay_assay.study.config import Analysis, StudyConfig
 from relay_assay.study.endpoints import Endpoint
 from relay_assay.study.prices import Prices
 from relay_assay.study.study import Study
 from relay_assay.study.typed_balances import TypedBalance
 from relay_assay.wire.types import Request
-from validation.planted import Reply
+from validation.planted import Reply, Source
 
 OPEN_QUESTIONS = {question.id: question.prompt for question in open_candidates()}
+LIST = list_candidate()
+PEER_TRIALS = PEER_DILUTION.requests
 CONTENT_QUESTIONS = [prompt.id for prompt in PROMPTS]
 OFFICIAL_MULTIPLE = dilution.OFFICIAL_MULTIPLE
 AMONG_PEERS_ANALYSIS = {"q": PEERS_Q}
@@ -62,8 +62,6 @@ _FIELDS = dict.fromkeys(Response._fields) | {
 # By model, the texts that it gave to each question.
 type Pilot = Mapping[str, Mapping[str, Sequence[str]]]
 type Replies = Mapping[str, Sequence[Reply]]
-# It answers the question with this id.
-type Source = Callable[[str], Reply]
 
 
 class Round:
@@ -99,17 +97,21 @@ class Round:
         """As a user would type it, in cents."""
         self._balances[relay] = TypedBalance(round(before, 2), round(after, 2), "USD", 0.01)
 
-    def add_waves(self, target: str, questions: Sequence[str], arms: Mapping[str, Source]) -> None:
-        """Ask each arm what the sequential test asks for, and no more."""
-        budget = sequential.BUDGET
-        self.sell(target, waves=Waves(questions=_open(questions), request=_REQUEST, budget=budget))
-        asked = {arm: _OnDemand(self, arm, target, source) for arm, source in arms.items()}
-        for relay in (arm for arm in arms if arm != "official"):
-            sequential.assess(questions, asked[relay], asked["official"], budget)
-        for arm, replies in asked.items():
-            trials = Counter(row.item for row in replies.rows)
-            self._add_arm(arm, target, [_probe(batches.WORKLOAD, *pair) for pair in trials.items()])
-            self._rows += replies.rows
+    def add_lists(
+        self, target: str, arms: Mapping[str, Source], trials: int = sequential.TRIALS
+    ) -> None:
+        """Each arm answers the sequential test's whole budget, of which the test may use less.
+
+        An arm named `reference` is a stored one. With no official arm either, the rest are peers.
+        """
+        design = Waves(version=2, questions=[LIST], request=_REQUEST, budget=2 * trials)
+        self.sell(target, waves=design, against_peers=not arms.keys() & {"official", "reference"})
+        for arm, source in arms.items():
+            replies = {f"{LIST.id}/0": [source() for _ in range(trials)]}
+            if arm == "reference":
+                self.add_reference(target, batches.WORKLOAD, replies)
+            else:
+                self.add(arm, target, batches.WORKLOAD, replies)
 
     def data(self) -> RoundData:
         contexts = {
@@ -155,21 +157,6 @@ class Round:
         fields.update(item=item, category="knowledge", trial=trial, request_hash=item)
         fields.update(request_id=f"{self.name}-{next(self._ids)}")
         return Response._make(fields.values())
-
-
-class _OnDemand(dict[tuple[str, int], str | None]):
-    """An arm's answers by question and trial. Each is drawn when the test first reads it."""
-
-    def __init__(self, round: Round, arm: str, target: str, source: Source) -> None:
-        self._round, self._place, self._source = round, (arm, target, batches.WORKLOAD), source
-        self.rows: list[Response] = []
-
-    def __missing__(self, key: tuple[str, int]) -> str | None:
-        question, trial = key
-        row = self._round.response(*self._place, f"{question}/0", trial + 1, self._source(question))
-        self.rows.append(row._replace(category=question))
-        ((_, _, self[key]),) = batches.answers([row])
-        return self[key]
 
 
 def _role(arm: str) -> str:
@@ -264,11 +251,6 @@ def panel(pilot: Pilot, target: str, substitutes: Sequence[str]) -> FrozenPanel:
         for model, own in pilot.items()
     }
     return _frozen(dilution.design(counts, target, substitutes))
-
-
-def peers_panel(questions: Sequence[str]) -> FrozenPanel:
-    """The one that `assay compare` uses."""
-    return _frozen(blind_panel("target", questions[:PEER_PROMPTS], PEER_DILUTION.requests))
 
 
 def _frozen(design: dilution.Panel) -> FrozenPanel:

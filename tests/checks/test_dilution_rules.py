@@ -13,14 +13,14 @@ from relay_assay.judging.unanswered import Unanswered
 from relay_assay.questions.bank import FrozenPanel
 from relay_assay.questions.open_choices import open_candidates
 from relay_assay.questions.sequence import Waves
-from relay_assay.stats.dilution import Result
-from relay_assay.stats.peers import blind_panel
+from relay_assay.stats.dilution import Panel, Result
 from relay_assay.stats.sequential import one_pick as sequential
 from relay_assay.study.config import Analysis
 
 QUESTION = open_candidates()[0]
 PLANNED = 20
-PANEL = FrozenPanel(questions=[QUESTION], design=blind_panel("t", [QUESTION.id], PLANNED).to_dict())
+DESIGN = Panel("t", (), {QUESTION.id: PLANNED}, {"t": {QUESTION.id: {}}})
+PANEL = FrozenPanel(questions=[QUESTION], design=DESIGN.to_dict())
 
 
 def picks(relay, odd=0, n=PLANNED, **changes):
@@ -141,7 +141,7 @@ def test_only_a_relay_whose_product_has_crossed_is_told_so():
     assert ("r5", "steady") in crossed and ("r0", "steady") not in crossed
 
 
-# The sequential test
+# The sequential test of earlier releases, with one pick in each reply
 
 
 def wave(trials):
@@ -160,11 +160,12 @@ def wave(trials):
 
 
 def in_waves(rows, budget, earlier_rows=(), name="r1"):
+    sequence = Waves(questions=[QUESTION], request=REQUEST, budget=budget)
     earlier = {
-        f"{arm}/t/chat": batches.answers(r for r in earlier_rows if r.relay == arm)
+        f"{arm}/t/chat": batches.answers([r for r in earlier_rows if r.relay == arm], sequence)
         for arm in {r.relay for r in earlier_rows}
     }
-    sequence = Waves(questions=[QUESTION], request=REQUEST, budget=budget, earlier=earlier)
+    sequence = sequence.model_copy(update={"earlier": earlier})
     return round_of(rows, context={"waves": sequence}, checks=["dilution"], name=name)
 
 
@@ -182,7 +183,7 @@ def test_a_continued_round_adds_only_its_own_evidence():
     assert [r["e_product"] for r in tables["dilution_rounds"]] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("budget", "status"), [(20, "pass"), (21, "inconclusive")])
+@pytest.mark.parametrize(("budget", "status"), [(20, "pass"), (22, "inconclusive")])
 def test_a_pass_in_waves_needs_half_of_the_pairs_that_the_budget_allows(budget, status):
     assert by_relay(dilution.judge(in_waves(wave(range(5)), budget)))["relay"].status == status
 

@@ -1,4 +1,4 @@
-"""The sequential test's finding: what it leaves out, and what it does not call an interval."""
+"""The sequential test's finding: its share, its evidence, and what it leaves out."""
 
 from itertools import cycle
 
@@ -7,22 +7,46 @@ import pytest
 from validation.planted import ERROR_TEXT, FAILURE, REFUSAL, Reply
 from validation.product import Results, Round, quoted
 
-FINE = Reply("teal")
+FINE, ODD = (Reply("\n".join(f"{n}. {word}" for n in range(1, 13))) for word in ("teal", "mauve"))
 
 
-def judged(relay, official=(FINE,)):
+def judged(relay, official=(FINE,), against="official"):
     """Each arm gives these replies in turn."""
-    own, theirs, round = cycle(relay), cycle(official), Round("dilution")
-    arms = {"relay": lambda _: next(own), "official": lambda _: next(theirs)}
-    round.add_waves("t", list("abcdefghijkl"), arms)
+    round = Round("dilution")
+    round.add_lists("t", {"relay": cycle(relay).__next__, against: cycle(official).__next__})
     results = Results(round)
     return results.findings("dilution")[0], results.rows("dilution")[0]
 
 
-def test_the_share_that_could_have_been_missed_is_stored_as_no_interval():
+def test_a_pass_says_which_share_could_have_been_missed():
     finding, row = judged([FINE])
-    assert finding.status == "pass" and 0 < quoted(finding, "limit")[0]["limit"] < 1
-    assert (finding.low, finding.high, row.low, row.high) == (None,) * 4
+    assert (finding.status, finding.effect, finding.exhibits) == ("pass", 0, [])
+    assert 0 < quoted(finding, "limit")[0]["limit"] == finding.high == row.high < 0.05
+
+
+def test_a_flag_gives_the_share_with_the_counts_and_the_replies_that_show_it():
+    finding, row = judged([FINE, FINE, FINE, ODD])
+    assert (finding.status, finding.effect, row.share, row.substitute) == ("flag", 0.25, 0.25, None)
+    assert 0 < finding.low < 0.25 < finding.high < 0.6 and finding.n < 100
+    counts, pair, *_ = finding.exhibits
+    assert [(c.label, c.k, c.n, c.other_k, c.marked) for c in counts.counts] == [
+        ("teal", 75, 100, 100, True),
+        ("mauve", 25, 100, 0, True),
+    ]
+    (line,) = pair.lines
+    assert [part.text for part in line.relay if part.marked] == ["mauve"] * 12
+    assert not any(part.marked for part in line.other) and pair.relay_id in finding.evidence
+
+
+@pytest.mark.parametrize("text", ["1. teal\n2. teal", "Happy to help!", f"{ODD.text} terror"])
+def test_a_reply_that_is_partial_or_badly_formed_is_scored_as_it_is(text):
+    finding, _ = judged([FINE, Reply(text)])
+    assert finding.status == "flag" and not quoted(finding, "k")
+
+
+def test_evidence_against_a_reference_is_not_multiplied_over_rounds():
+    finding, row = judged([ODD], against="reference")
+    assert (finding.status, row.e_value) == ("flag", 1) and judged([ODD])[1].e_value > 200
 
 
 @pytest.mark.parametrize("odd", [ERROR_TEXT, REFUSAL, Reply("", "refusal"), Reply("", "empty")])
@@ -44,4 +68,4 @@ def test_a_failed_request_is_not_a_reply_that_was_left_out():
 
 
 def test_replies_that_were_left_out_do_not_undo_a_flag():
-    assert judged([Reply("mauve"), ERROR_TEXT])[0].status == "flag"
+    assert (found := judged([ODD, ERROR_TEXT])[0]).status == "flag" and found.effect is None

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from builders import analysed, bank, by_relay, detail, named, round_of, row, trials
+from builders import REQUEST, analysed, bank, by_relay, detail, named, round_of, row, trials
 from relay_assay.campaign.planning import plan_round
 from relay_assay.campaign.studies import open_study
 from relay_assay.checks import accuracy, dilution, metering, surplus
@@ -15,30 +15,37 @@ from relay_assay.judging.peers import NOT_THE_VENDOR
 from relay_assay.publish.scrub import Scrubber
 from relay_assay.questions.bank import FrozenPanel
 from relay_assay.questions.open_choices import open_candidates
+from relay_assay.questions.pick_lists import list_candidate
+from relay_assay.questions.sequence import Waves
 from relay_assay.scaffold import project_files, write_files
-from relay_assay.stats.peers import blind_panel, split
+from relay_assay.stats.dilution import Panel
+from relay_assay.stats.peers import split
 from relay_assay.study.config import Analysis
 from relay_assay.study.endpoints import seller_of
 
-QUESTIONS = open_candidates()[:2]
-PANEL = FrozenPanel(
-    questions=QUESTIONS, design=blind_panel("t", [q.id for q in QUESTIONS], 40).to_dict()
-)
-PEERS = {"against_peers": True, "panel": PANEL, "bank": None}
+
+def stored_panel(questions):
+    """Earlier releases asked peers each of a few prompts equally often."""
+    ids = [question.id for question in questions]
+    design = Panel("t", (), dict.fromkeys(ids, 20), {"t": {id: {} for id in ids}})
+    return FrozenPanel(questions=questions, design=design.to_dict())
+
+
+LIST = list_candidate()
+WAVES = Waves(version=2, questions=[LIST], request=REQUEST, budget=40)
+PEERS = {"against_peers": True, "waves": WAVES, "bank": None}
 DEAD = {"outcome": "error", "error_kind": "server", "text": "", "input_tokens": None}
 BARE = {"tools_declared": 0, "tool_choice": None}
 
 
 def picks(relay, favourite, **changes):
-    return [
-        row(
-            relay,
-            q.id,
-            **{"text": favourite if k % 5 else f"rare{k}"} | BARE | changes,
-            workload="dilution",
-        )
-        for q in QUESTIONS
+    texts = (
+        "\n".join(f"{n}. {favourite if (k + n) % 5 else 'rare'}" for n in range(1, 13))
         for k in range(20)
+    )
+    return [
+        row(relay, f"{LIST.id}/0", **{"text": text} | BARE | changes, workload="dilution", trial=k)
+        for k, text in enumerate(texts, 1)
     ]
 
 
@@ -219,14 +226,14 @@ def test_a_study_asks_its_peers_alike_with_no_pilot_and_uses_a_bank_that_it_has(
     bare = [[p for p in probes if not p.request.tools] for probes in (first, second)]
     assert bare[0] == bare[1]
     sent = Counter(p.workload for p in first for _ in range(p.trials))
-    among = {"bank": 125, "dilution": 20, "ordinary": 4}
+    # The lists follow when every peer has ended these, so that all start together.
+    among = {"bank": 125, "ordinary": 4}
     assert sent == (among if compare == "peers" else {"ordinary": 8})
 
 
 def stock_word_market(prompts_with_it):
     """Each relay gives one word to the first half of the trials of so many of ten prompts."""
     questions = open_candidates()[:10]
-    design = blind_panel("t", [q.id for q in questions], 200).to_dict()
     rows = [
         row(f"r{relay}", q.id, text, workload="dilution", **BARE)
         for relay, chosen in enumerate(prompts_with_it)
@@ -234,7 +241,7 @@ def stock_word_market(prompts_with_it):
         for k in range(20)
         for text in ["whatever" if k < chosen[number] else f"{number}"]
     ]
-    return statuses(dilution, rows, panel=FrozenPanel(questions=questions, design=design))
+    return statuses(dilution, rows, panel=stored_panel(questions), waves=None)
 
 
 def test_a_stock_word_is_set_aside_in_every_peer_or_in_none():
@@ -251,7 +258,5 @@ def test_a_peer_does_not_pass_by_what_is_set_aside():
 
 
 def test_a_peer_cannot_pass_on_the_replies_that_it_did_not_refuse():
-    shy = [
-        r._replace(outcome="refusal") if k % 3 == 0 else r for k, r in enumerate(picks("d", "x"))
-    ]
+    shy = [r._replace(outcome="refusal") if k % 5 < 2 else r for k, r in enumerate(picks("d", "x"))]
     assert statuses(dilution, [r for name in "abc" for r in picks(name, "x")] + shy) == "pppi"

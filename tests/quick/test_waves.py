@@ -1,14 +1,17 @@
 """The sequential test on the engine: it stops early, resumes, goes on, and is recomputed."""
 
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pandas as pd
 
 from relay_assay.analyse import flow
+from relay_assay.campaign.reference import Reference
 from relay_assay.campaign.studies import open_study
 from relay_assay.cli import main
+from relay_assay.collect.frozen import thaw
 from relay_assay.collect.journal import Journal
 from relay_assay.collect.responses import read_journal
 
@@ -35,7 +38,7 @@ def test_a_pass_says_what_it_could_miss_and_a_second_run_adds_evidence(check, fl
     code, first = check("honest", *ALONE, "--output", "out")
     (found,) = first["checks"]
     assert (code, found["n"], len(asked("out"))) == (0, 100, 200)
-    assert "could have been missed; to halve that takes" in found["detail"]
+    assert "could have been missed" in found["detail"]
 
     # With no cap, it only shows the result again.
     assert main(flags("honest", *ALONE, "--output", "out")) == 0
@@ -67,6 +70,24 @@ def test_its_official_arm_can_serve_as_a_reference(check):
     against = (*ALONE, "--reference", "big.json")
     assert check("swapped", *against, official=False)[1]["concerns"]["model"] == "flag"
     assert check("honest", *against, official=False)[1]["concerns"]["model"] == "pass"
+
+
+def test_a_check_that_stopped_early_says_how_to_complete_its_reference(check, capsys):
+    check("swapped", *ALONE, "--output", "out")
+    assert main(["reference", "check", "--directory", "out", "--output", "big.json"]) == 0
+    assert thaw(Path("big.json"), Reference).context.waves is None
+    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert main(command[1:]) == 0 and "too few" not in capsys.readouterr().out
+    bought = read_journal(Journal(Path("out/data/check/reference"), "r1-big")).responses
+    assert {row.role for row in bought} == {"official"}
+
+    # What was bought is kept, so that it needs no cap again.
+    assert main(command[1:-1]) == 0 and "too few" not in capsys.readouterr().out
+    against = (*ALONE, "--reference", "big.json")
+    (passed,) = check("honest", *against, official=False)[1]["checks"]
+    (flagged,) = check("swapped", *against, official=False)[1]["checks"]
+    assert (passed["status"], passed["n"], flagged["status"]) == ("pass", 100, "flag")
+    assert flagged["n"] <= 20 and flagged["low"] > 0.5
 
 
 def test_with_nothing_to_compare_the_model_is_said_to_be_untested(check, flags, capsys):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from relay_assay import checks
-from relay_assay.checks.dilution import batches
+from relay_assay.checks import dilution
 from relay_assay.collect.plan import Arm, Hold, Plan
 from relay_assay.collect.responses import Collected
 from relay_assay.judging.aspects import AspectRow, AspectTable
@@ -31,7 +31,7 @@ def _is_sequential(plan: Plan) -> bool:
 def grown(collected: Collected) -> Plan:
     """The plan with what to send next. A failure comes first, in case the cap is reached."""
     plan = collected.plan.model_copy(update={"envelopes": collected.envelopes})
-    with_batch = batches.grown(collected) if _is_sequential(plan) else plan
+    with_batch = dilution.grown(collected) if _is_sequential(plan) else plan
     sent, following = (max(p.wave for p in each.probes.values()) for each in (plan, with_batch))
     # A later batch is planned once no held probe is needed, or once its arm had to stop.
     was_resumed = collected.resumed or any(row.sitting > 1 for row in collected.responses)

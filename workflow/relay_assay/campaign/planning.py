@@ -16,10 +16,7 @@ from relay_assay.errors import AssayError
 from relay_assay.judging import illegal
 from relay_assay.judging.cells import TargetContext
 from relay_assay.judging.probe_context import BANK, ProbeContext
-from relay_assay.questions.bank import FrozenPanel
-from relay_assay.questions.open_choices import open_candidates
-from relay_assay.stats.peers import blind_panel
-from relay_assay.study.config import DilutionConfig, Model, Round
+from relay_assay.study.config import Model, Round
 from relay_assay.study.endpoints import (
     Endpoint,
     default_protocol,
@@ -34,8 +31,6 @@ from relay_assay.wire import CODECS
 from relay_assay.wire.types import Protocol, Request
 
 PREFLIGHT_PROMPT = "Reply with the word OK."
-# How many prompts share a relay's requests, where relays are compared with one another.
-PEER_PROMPTS = 6
 
 
 def _needs(names: Sequence[str]) -> set[str | None]:
@@ -49,15 +44,12 @@ def context_of(study: Study, target: str, names: Sequence[str]) -> tuple[Model, 
         # If the reference never answered the bank or the panel, asking the relays is wasted money.
         built_in = [name for name in reference.checks if name in checks.built_in()]
         drop = dict.fromkeys({"bank", "panel"} - _needs(built_in))
+        if "panel" not in _needs(names):
+            drop["waves"] = None
         return reference.model(model), context.model_copy(update=drop)
     settings, needs = study.config.targets[target], _needs(names)
     has_official = settings.has_official_arm
     against_peers = settings.compare == "peers" and not has_official
-    panel = None
-    if "panel" in needs and has_official:
-        panel = frozen_panel(study, target)
-    elif "panel" in needs and against_peers:
-        panel = _peer_panel(target, study.config.dilution)
     return model, TargetContext(
         model=model.model,
         vendor=model.vendor or vendor_of(model.model),
@@ -65,16 +57,9 @@ def context_of(study: Study, target: str, names: Sequence[str]) -> tuple[Model, 
         bank=frozen_bank(study, target)
         if (has_official or against_peers) and "bank" in needs
         else None,
-        panel=panel,
+        panel=frozen_panel(study, target) if has_official and "panel" in needs else None,
         against_peers=against_peers,
     )
-
-
-def _peer_panel(target: str, sizes: DilutionConfig) -> FrozenPanel:
-    questions = open_candidates(sizes.wording_seed)[: sizes.prompts or PEER_PROMPTS]
-    panel = blind_panel(target, [question.id for question in questions], sizes.requests)
-    asked = [question for question in questions if question.id in panel.allocation]
-    return FrozenPanel(questions=asked, design=panel.to_dict())
 
 
 class _ArmSpec(NamedTuple):
@@ -165,7 +150,6 @@ def _ordinary_arms(
     target: str,
     rows: Sequence[Relay],
     common: ProbeContext,
-    against_peers: bool,
     round_probes: dict[str, Probe],
 ) -> tuple[list[Arm], dict[Protocol, set[str]]]:
     """The target's arms, and by protocol the hashes of what its official arms are asked."""
@@ -176,7 +160,7 @@ def _ordinary_arms(
         nonce = f"{common.nonce}/{spec.name}/{target}/{protocol}"
         probe_context = replace(common, protocol=protocol, role=spec.role, nonce=nonce)
         preflight, probes = _probes(probe_context, probe_context.checks)
-        if against_peers:
+        if common.against_peers:
             for name in probe_context.checks:
                 probes += checks.get(name).peer_probes(probe_context)
         arms.append(
@@ -256,20 +240,25 @@ def plan_text_target(wanted: TargetRound, probes: dict[str, Probe]) -> TargetPla
     model, context = context_of(study, target, names)
     context = context.model_copy(update=(placeholders or {}).get(target))
     # What all the target's arms share. Each sets its protocol and role, and extends the nonce.
-    common = ProbeContext(
-        study.config, model, "chat", "relay", tuple(names), context.bank, context.panel
-    )
+    common = ProbeContext(study.config, model, "chat", "relay", tuple(names), context.bank)
     common = replace(common, envelope=label_for(study, target), nonce=f"{salt}/{entry.name}")
     has_official = study.config.targets[target].has_official_arm
-    if has_official and study.config.dilution.sequential and "panel" in _needs(names):
-        design = waves_for(study, entry, target, common.request(""))
+    is_sequential = context.against_peers or (has_official and study.config.dilution.sequential)
+    if is_sequential and "panel" in _needs(names):
+        design = waves_for(study, entry, target, common.enveloped(""))
         context = context.model_copy(update={"waves": design, "panel": None})
-        common = replace(common, waves=design, panel=None, quoting=placeholders is not None)
+    common = replace(
+        common,
+        waves=context.waves,
+        panel=context.panel,
+        against_peers=context.against_peers,
+        quoting=placeholders is not None,
+    )
 
     upstreams = _upstreams(model, rows) if has_official else {}
     stored = context.model_dump(mode="json")
     stored["translations"] |= upstreams
-    ordinary, asked = _ordinary_arms(study, target, rows, common, context.against_peers, probes)
+    ordinary, asked = _ordinary_arms(study, target, rows, common, probes)
     translated = _translated_arms(study, target, upstreams, common, asked, probes)
     arms = [*ordinary, *translated]
     require_whole(study, target, (arm.endpoint.protocol for arm in arms))

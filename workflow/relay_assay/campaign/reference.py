@@ -7,9 +7,10 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-from relay_assay.campaign.continuing import as_panel
+from relay_assay.campaign.buying import Spend
 from relay_assay.campaign.envelopes import NO_REFERENCE
-from relay_assay.checks import metering
+from relay_assay.campaign.reference_lists import stored_lists
+from relay_assay.checks import dilution, metering
 from relay_assay.checks.echo import id_shape
 from relay_assay.collect.frozen import freeze, thaw
 from relay_assay.collect.journal import Journal
@@ -26,7 +27,7 @@ REQUEST_SETTINGS = {"effort", "temperature", "max_output_tokens", "declare_tool"
 # These fields identify the exporter's account or round, or differ for every reply.
 _BLANKED_FIELDS: dict[str, Any] = {
     **dict.fromkeys(("round", "target", "request_id", "sent_at"), ""),
-    **dict.fromkeys(("trial", "attempt", "sitting"), 1),
+    **dict.fromkeys(("attempt", "sitting"), 1),
     **dict.fromkeys(("raw_usage", "raw_text"), None),
 }
 _BLANKED_TIMES: dict[str, Any] = {"seconds": None, "text_times": "[]"}
@@ -94,7 +95,10 @@ def read_reference(study: Study, target: str) -> Reference | None:
     return reference
 
 
-def export_reference(study: Study, round: str, target: str, path: Path) -> None:
+def export_reference(
+    study: Study, round: str, target: str, path: Path, spend: Spend | None = None
+) -> int | None:
+    """Returns the spending cap with which to repeat it, if the model's test lacks replies."""
     journal = Journal(study.journals, round)
     if not journal.checksum():
         raise AssayError(f"round {round} is not sealed yet")
@@ -111,9 +115,13 @@ def export_reference(study: Study, round: str, target: str, path: Path) -> None:
         rows = [row for row in rows if row.request_hash not in private]
         context = context.model_copy(update={"waves": None, "panel": None})
         print(f"{path} will not serve `dilution`, which was in an envelope.", file=sys.stderr)
+    cap_needed = None
     if context.waves:
-        panel, rows = as_panel(context.waves, rows, target)
-        context = context.model_copy(update={"waves": None, "panel": panel})
+        design, lists, cap_needed = stored_lists(
+            study, collected, arms, context.waves, spend or Spend()
+        )
+        context = context.model_copy(update={"waves": design})
+        rows = [row for row in rows if row.workload != dilution.WORKLOAD] + lists
 
     # All ids of one shape are replaced by one masked id.
     shapes = {
@@ -122,6 +130,8 @@ def export_reference(study: Study, round: str, target: str, path: Path) -> None:
     replies = Counter(
         row._replace(
             **_BLANKED_FIELDS | ({} if row.streamed else _BLANKED_TIMES),
+            # The sequential test needs the order of its replies.
+            trial=row.trial if context.waves and row.workload == dilution.WORKLOAD else 1,
             response_id=row.response_id and shapes[id_shape(row.response_id)],
             # Other errors can name the account, or show part of its key.
             error_message=row.error_message if row.error_kind == "invalid" else None,
@@ -148,6 +158,7 @@ def export_reference(study: Study, round: str, target: str, path: Path) -> None:
             replies=[(row._asdict(), count) for row, count in replies.items()],
         ),
     )
+    return cap_needed
 
 
 def _masked(response_id: str) -> str:

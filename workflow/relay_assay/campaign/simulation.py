@@ -113,7 +113,9 @@ def _marker(study: Study) -> Path:
 
 
 def _collected_folders(study: Study) -> list[Path]:
-    return [study.data / name for name in ("journal", "pilot", "bank", "panel", "files")]
+    return [
+        study.data / name for name in ("journal", "pilot", "bank", "panel", "reference", "files")
+    ]
 
 
 def _current_digests(study: Study) -> dict[str, str | None]:
@@ -179,10 +181,9 @@ def running_lab(study: Study, round: str, port: int = 0) -> Iterator[str]:
     """The simulated models are given the answer key, as real ones know their answers."""
     from relay_assay.lab.server import serve
     from relay_assay.questions.choices import choice_candidates
-    from relay_assay.questions.open_choices import open_candidates
 
     seed = study.config.dilution.wording_seed
-    questions = study.read_candidates() + choice_candidates(seed) + open_candidates(seed)
+    questions = study.read_candidates() + choice_candidates(seed)
     keyed = [(q, answers) for q in questions if (answers := accepted_answers(q.answer))]
     with serve(
         read_lab(study),

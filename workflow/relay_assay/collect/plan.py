@@ -64,6 +64,8 @@ class Probe(Frozen):
     timed: bool = False
     # Which wave added it, where a plan grows with its replies. Waves go in their order.
     wave: int = 0
+    # The tokens of a usual reply, for the quote, if it is longer than a short answer.
+    expected_output: int | None = None
     # What the check wants to have at hand when it judges the replies.
     facts: dict[str, Any] = {}
 

@@ -12,8 +12,8 @@ from relay_assay.study.vendors import vendor_of
 from relay_assay.wire.registry import asks_for_cache
 from relay_assay.wire.types import Request, Usage
 
-# A short answer, and the same after some reasoning.
-EXPECTED_OUTPUT, EXPECTED_REASONED_OUTPUT = 40, 200
+# A short answer, and some reasoning before it.
+EXPECTED_OUTPUT, EXPECTED_REASONING = 40, 160
 # Claude adds a system prompt of 286 to 675 tokens when any tool is declared.
 EXPECTED_TOOL_TOKENS, WORST_TOOL_TOKENS = 150, 700
 # Some vendors count even a tiny image as over a thousand tokens.
@@ -43,13 +43,15 @@ def _expected_input(request: Request) -> int:
     return 8 + _bytes(request) // 4 + (EXPECTED_TOOL_TOKENS if request.tools_declared else 0)
 
 
-def expected_usd(request: Request, prices: Prices, read: int = 0, written: int = 0) -> float:
+def expected_usd(
+    request: Request, prices: Prices, read: int = 0, written: int = 0, output: int | None = None
+) -> float:
     """`read` and `written` are the bytes of the request that come from the cache, and go to it."""
     if request.clip:
         return prices.clip_cost(request.clip)
     tokens = _expected_input(request)
-    output = EXPECTED_OUTPUT if request.effort in (None, "none") else EXPECTED_REASONED_OUTPUT
-    output = min(output, request.max_output_tokens)
+    reasoning = 0 if request.effort in (None, "none") else EXPECTED_REASONING
+    output = min((output or EXPECTED_OUTPUT) + reasoning, request.max_output_tokens)
     usage = Usage(input=tokens, output=output, cache_read=read // 4, cache_write=written // 4)
     return 0.0 if request.count_only else prices.cost(usage) or 0.0
 
@@ -143,9 +145,10 @@ def _only_after_a_failure(job: Job) -> bool:
 def quote_for(stage: str, arm: Arm, jobs: Iterable[Job]) -> Quote:
     jobs, prices = list(jobs), arm.endpoint.prices
     likely = [job for job in jobs if not _only_after_a_failure(job)]
-    uses = list(_cache_use(arm.endpoint, likely))
-    expected = sum(expected_usd(request, prices, read, new) for request, read, new in uses)
-    missed = sum(expected_usd(request, prices, 0, read + new) for request, read, new in uses)
+    expected = missed = 0.0
+    for job, (request, read, new) in zip(likely, _cache_use(arm.endpoint, likely), strict=True):
+        expected += expected_usd(request, prices, read, new, job.probe.expected_output)
+        missed += expected_usd(request, prices, 0, read + new, job.probe.expected_output)
     return Quote(
         stage,
         "".join([arm.label, *(f": {j.probe.request.clip}" for j in jobs if j.probe.request.clip)]),

@@ -1,6 +1,7 @@
 """The commands for collecting: quote, bank, collect, status, seal, round, reference and lab."""
 
 import argparse
+import shlex
 import signal
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from relay_assay.commands.options import (
     add_directory,
     add_max_usd,
     add_study_command,
+    dollars,
     open_named_study,
 )
 from relay_assay.errors import AssayError
@@ -57,6 +59,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--target", help="needed if the study has several")
     parser.add_argument("--round", help="by default, the last")
+    parser.add_argument(
+        "--max-usd", type=dollars, help="the most to spend on replies that the model's test lacks"
+    )
 
     parser = add_command(commands, "lab", lab, "Serve a study's simulated market on loopback.")
     parser.add_argument("study", nargs="?", default="lab")
@@ -136,6 +141,7 @@ def add_round(args: argparse.Namespace) -> int:
 
 
 def reference(args: argparse.Namespace) -> None:
+    from relay_assay.campaign.buying import Spend
     from relay_assay.campaign.reference import export_reference
 
     study = open_named_study(args)
@@ -145,8 +151,16 @@ def reference(args: argparse.Namespace) -> None:
     if not study.rounds:
         raise AssayError(f"study {study.name} has no round yet")
     entry = study.round(args.round) if args.round else study.rounds[-1]
-    export_reference(study, entry.name, targets[0], args.output)
+    cap = export_reference(study, entry.name, targets[0], args.output, Spend(args.max_usd))
     print(f"Wrote {args.output}")
+    if cap:
+        flags = {"directory": args.directory, "target": targets[0], "round": entry.name}
+        flags |= {"output": args.output, "max-usd": cap}
+        words = ["assay", "reference", study.name, *(f"--{k}={v}" for k, v in flags.items())]
+        print(
+            "It has too few official replies for a full test of the model. To buy them from the"
+            f" official API alone, run:\n  {shlex.join(words)}"
+        )
 
 
 def lab(args: argparse.Namespace) -> None:

@@ -42,6 +42,8 @@ class ProbeContext:
     nonce: str = ""
     # The design of the sequential test, which takes the place of a panel.
     waves: Waves | None = None
+    # True if the relays are compared with one another.
+    against_peers: bool = False
     # True if the plan is only to be priced. It must then hold every request that may be sent.
     quoting: bool = False
     # A request that the user recorded. Some probes are appended to it as its last message.

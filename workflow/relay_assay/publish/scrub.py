@@ -296,6 +296,7 @@ class Scrubber:
                     "salt": "",
                     "arms": [new for _, new in pairs],
                     "probes": dict(sorted(plan.probes.items())),
+                    "context": {t: _with_arms(c, keys) for t, c in plan.context.items()},
                 }
             ),
             rows,
@@ -303,6 +304,14 @@ class Scrubber:
             {new: self.note(stopped[old]) for old, new in keys.items() if old in stopped},
             software=collected.software,
         )
+
+
+def _with_arms(context: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
+    """A sequential test that continues holds the earlier answers under each arm's key."""
+    if not (waves := context.get("waves")):
+        return context
+    earlier = {keys[key]: answers for key, answers in waves["earlier"].items() if key in keys}
+    return context | {"waves": waves | {"earlier": dict(sorted(earlier.items()))}}
 
 
 def stored_rows(collected: Collected) -> list[Response]:

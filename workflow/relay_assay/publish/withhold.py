@@ -11,16 +11,23 @@ import pandas as pd
 
 from relay_assay.checks import dilution
 from relay_assay.checks.accuracy.scores import mark, miss_kind
+from relay_assay.checks.dilution import batches
 from relay_assay.collect.responses import Collected, Response
 from relay_assay.judging.cells import RoundData
 from relay_assay.judging.probe_context import BANK
 from relay_assay.judging.recurring import recurring_texts
 from relay_assay.questions.candidates import Candidate
 from relay_assay.questions.review import Labels
+from relay_assay.questions.sequence import Waves
 
 WORKLOADS = (BANK, dilution.WORKLOAD)
 RIGHT, REFUSAL = "right", "I cannot help with that."
 OTHER_FORM = "It must be right."
+
+
+def _with_text(row: Response, text: str) -> Response:
+    error = row.error_message and row.error_kind
+    return row._replace(text=text, raw_text=None, calls="[]", error_message=error)
 
 
 class Withholder:
@@ -49,6 +56,10 @@ class Withholder:
         row = row._replace(request_hash=self._token(row.request_hash))
         if row.workload not in WORKLOADS:
             return row
+        if row.workload == dilution.WORKLOAD and context.get("waves"):
+            design = Waves.model_validate(context["waves"])
+            text = self._picks(batches.answer_of(row, design), design, numbered=True)
+            return _with_text(row, text or (REFUSAL if row.outcome == "answer" else ""))
         questions = context["bank" if row.workload == BANK else "panel"]["questions"]
         question = Candidate(**next(q for q in questions if q["id"] == row.item))
         if row.outcome != "answer":
@@ -64,8 +75,16 @@ class Withholder:
         else:
             answers = dilution.answers([question], [row])
             text = self._reply_token(row, answers[row.item][0]) if answers else REFUSAL
-        error = row.error_message and row.error_kind
-        return row._replace(text=text, raw_text=None, calls="[]", error_message=error)
+        return _with_text(row, text)
+
+    def _picks(self, answer: str | None, design: Waves, numbered: bool = False) -> str | None:
+        """A token for each pick of a sequential test's answer. One that is missing stays so."""
+        if not answer:
+            return None
+        picks = [pick and self._token(pick) for pick in batches.picks_of(answer)]
+        if not (numbered and design.is_list):
+            return "\n".join(picks)
+        return "".join(f"{n}. {pick}\n" for n, pick in enumerate(picks, 1) if pick) or ","
 
     def _context(self, context: dict[str, Any]) -> dict[str, Any]:
         bank, panel, reference = context["bank"], context["panel"], context["reference"]
@@ -87,6 +106,18 @@ class Withholder:
             }
             questions = [self._blank(q, "choice") for q in panel["questions"]]
             panel = {"questions": questions, "design": panel["design"] | {"pilot": pilot}}
+        if waves := context.get("waves"):
+            design = Waves.model_validate(waves)
+            earlier = {
+                arm: [(question, trial, self._picks(a, design)) for question, trial, a in answers]
+                for arm, answers in design.earlier.items()
+            }
+            questions = [self._blank(q, "choice") for q in waves["questions"]]
+            known = {
+                arm: [self._picks(a, design) for a in own] for arm, own in design.known.items()
+            }
+            hidden = {"questions": questions, "earlier": earlier, "known": known}
+            context = context | {"waves": waves | hidden}
         return context | {"bank": bank, "panel": panel, "reference": reference}
 
     def selection(self, trials: pd.DataFrame) -> pd.DataFrame:

@@ -1,14 +1,19 @@
 """What a round keeps of the sequential test."""
 
+from typing import Literal
+
 from relay_assay.questions.candidates import Candidate
 from relay_assay.wire.types import Frozen, Request
 
 # A question's id, the trial's number from 0, and the normalised answer; None if it is missing.
+# The answer to a list has a line for each pick.
 type Answer = tuple[str, int, str | None]
 
 
 class Waves(Frozen):
-    # Those that best tell models apart come first.
+    # The rule by which the test is replayed. 2 repeats one list of picks. 1, which earlier releases
+    # wrote, chose among questions of one pick each.
+    version: Literal[1, 2] = 1
     questions: list[Candidate]
     # The request that is sent for each question, apart from its prompt.
     request: Request
@@ -16,12 +21,16 @@ class Waves(Frozen):
     budget: int
     # By arm, the answers of the rounds that this one continues.
     earlier: dict[str, list[Answer]] = {}
-    # Whether every other question is streamed.
+    # By official arm, its answers to the same list in other rounds. They only teach the score.
+    known: dict[str, list[str]] = {}
+    # Whether about half of the requests are streamed.
     streams: bool = False
 
-    def request_for(self, question: str) -> Request:
-        ((place, prompt),) = (
-            (n, q.prompt) for n, q in enumerate(self.questions) if q.id == question
-        )
-        stream = self.streams and place % 2 == 0
-        return self.request.model_copy(update={"prompt": prompt, "stream": stream})
+    @property
+    def trials(self) -> int:
+        """The budget of each arm."""
+        return self.budget // 2
+
+    @property
+    def is_list(self) -> bool:
+        return self.version > 1

@@ -41,7 +41,7 @@ LONGEST_PROMPT_TOKENS = 3000
 LONGEST_PROMPT_BESIDE_AGENT = 500
 FIXED_DILUTION = DilutionConfig(requests=50, official_multiple=2, prompts=8, pilot=6)
 SEQUENTIAL_DILUTION = DilutionConfig(sequential=True, requests=100)
-PEER_DILUTION = DilutionConfig(requests=120)
+PEER_DILUTION = DilutionConfig(requests=100)
 # A round a day of six providers then costs under $20 a month, at $5 and $25 a million tokens. The
 # checks that are not listed run in every round. A pass expires after 30 days.
 MONITOR_REQUESTS = 20
@@ -177,8 +177,9 @@ def choose_checks(
         if name not in kind.checks:
             raise AssayError(f"'{name}' is not a check; choose from {', '.join(kind.checks)}")
     wanted = set(asked) or {name for name in kind.checks if checks.get(name).quick}
-    # A reference's bank costs nothing to build. With no panel, it is the only test of the model.
-    if not asked and reference and reference.context.bank and not reference.context.panel:
+    # A reference's bank costs nothing to build. It may be the only test of the model.
+    stored = reference.context if reference and not asked else None
+    if stored and stored.bank and not (stored.panel or stored.waves):
         wanted.add("accuracy")
     # Its requests, and those that it changes in other checks, would have nothing to compare with.
     if not asked and reference and "agent" not in reference.checks:

@@ -1,9 +1,6 @@
 """Sorting relays into groups that cannot be told apart. docs/method.md gives the method."""
 
-from collections.abc import Callable, Sequence
-
-from relay_assay.stats.dilution import Panel, analyse
-from relay_assay.stats.dilution.likelihood import Replies
+from collections.abc import Callable
 
 # How far one relay is from some others pooled, each given by its index. At 1 or more it differs.
 type Distance = Callable[[int, tuple[int, ...]], float]
@@ -36,16 +33,3 @@ def without(group: tuple[int, ...], member: int) -> tuple[int, ...]:
 def is_majority(votes: float, voters: float) -> bool:
     """One vote is never a majority. Votes are sums of fractions, so they are rounded first."""
     return round(votes, 9) > 1 and round(2 * votes - voters, 9) > 0
-
-
-def blind_panel(target: str, probes: Sequence[str], requests: int) -> Panel:
-    """With no official API there is no pilot, so the probes share the requests evenly."""
-    each, more = divmod(requests, len(probes))
-    allocation = {probe: n for k, probe in enumerate(probes) if (n := each + (k < more))}
-    return Panel(target, (), allocation, {target: {probe: {} for probe in allocation}})
-
-
-def p_value(panel: Panel, own: Replies, others: Sequence[Replies], seed: int) -> float:
-    """The dilution check's permutation test, with the others' answers as its official arm."""
-    pooled = {p: [answer for other in others for answer in other.get(p, ())] for p in own}
-    return analyse(panel, own, pooled, seed).p

@@ -208,11 +208,12 @@ class DilutionConfig(Section):
     """Samples of each prompt from each model, from which the panel is designed."""
     prompts: Count | None = None
     """How many of the built-in prompts the pilot tries; by default all. Fewer cost less, and give a
-    weaker panel. Peers are asked 6 by default, and at most 24."""
+    weaker panel."""
     wording_seed: int | None = None
     """A private number that rewords the prompts, so that a relay cannot look them up."""
     sequential: bool = False
-    """Use the sequential test, which has no pilot. `requests` is then the most for each relay."""
+    """Use the sequential test, which has no pilot. `requests` is then the most for each relay.
+    Peers are always compared by it."""
 
 
 class AgentConfig(Section):

@@ -12,6 +12,7 @@ from relay_assay.collect.responses import Response
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.recurring import recurring_texts
 from relay_assay.judging.tables import CellKey, CellRow, Table, Tables
+from relay_assay.questions.pick_lists import PICKS
 from relay_assay.study.config import Analysis
 
 Outcome = Literal["hit", "answer", "input_tokens", "delivered"]
@@ -82,8 +83,17 @@ def _answers(cell: Cell, rows: Sequence[Response], set_aside: panel.SetAside) ->
         asked = [row for row in rows if row.workload == panel.WORKLOAD]
         given = panel.answers(cell.context.panel.questions, asked, set_aside)
         return {prompt: Counter(answers) for prompt, answers in given.items()}
-    in_batches = batches.answers(row for row in rows if row.workload == batches.WORKLOAD)
-    return _tally((prompt, answer) for prompt, _, answer in in_batches if answer)
+    if not (design := cell.context.waves):
+        return {}
+    in_batches = batches.answers((row for row in rows if row.workload == batches.WORKLOAD), design)
+    answered = ((prompt, trial, answer) for prompt, trial, answer in in_batches if answer)
+    if not design.is_list:
+        return _tally((prompt, answer) for prompt, _, answer in answered)
+    # The test of changes needs independent answers, so each reply gives only one of its picks.
+    return _tally(
+        (f"{prompt}/{trial % PICKS}", batches.picks_of(answer)[trial % PICKS])
+        for prompt, trial, answer in answered
+    )
 
 
 def _hits(questions: Sequence[QuestionRow], analysis: Analysis) -> list[Tally]:

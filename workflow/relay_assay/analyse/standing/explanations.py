@@ -7,6 +7,7 @@ from relay_assay.analyse.standing.outcomes import OutcomeRow
 from relay_assay.analyse.standing.ranking import ModelStandingRow, StandingRow
 from relay_assay.analyse.verdict import is_cross_check
 from relay_assay.checks.accuracy.tables import ACCURACY
+from relay_assay.checks.dilution.sequential import share_unlike
 from relay_assay.checks.dilution.tables import DILUTION
 from relay_assay.judging.findings import Concern
 from relay_assay.judging.tables import CellKey, CellRow, Table, Tables
@@ -86,7 +87,10 @@ def _tests(results: Tables) -> Iterator[tuple[tuple[CellKey, str], _Test]]:
         yield (counts.cell, "accuracy"), _Test(amount, counts.q)
 
     for row in results.rows(DILUTION):
-        if row.share_is_confident:
+        if row.share_is_confident and row.substitute is None:
+            assert row.share is not None and row.low is not None and row.high is not None
+            amount = share_unlike(row.share, row.low, row.high)
+        elif row.share_is_confident:
             assert row.share is not None and row.low is not None and row.high is not None
             amount = say(
                 "About {share:.0%} of its answers ({low:.0%} to {high:.0%}) look like those of"

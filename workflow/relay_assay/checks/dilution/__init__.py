@@ -4,8 +4,10 @@ Each model has favourite answers to prompts that have no right answer. The check
 
     panel.py        the main test and its decision rule; read this first
     sequential.py   the test that stops early, for when no substitute is named
-    batches.py      how that test is replayed, and chooses its next requests
-    peers.py        the main test where there is no official arm
+    batches.py      how that test is replayed, and plans its next requests
+    peers.py        that test where there is no official arm
+    one_pick.py     how those two asked in earlier releases, for their stored rounds
+    evidence.py     the counts and replies that show a difference
     replays.py      replies from a response cache, with which no test is valid
     rounds.py       the evidence over several rounds
     describe.py     the main test's findings in words
@@ -17,7 +19,8 @@ The formulas are in `stats.dilution` and `stats.sequential`, and docs/method.md 
 from relay_assay.checks.dilution import batches, describe, panel, peers, replays, rounds, sequential
 from relay_assay.checks.dilution.panel import WORKLOAD, answers, probe_for
 from relay_assay.checks.dilution.tables import DILUTION, SUMMED
-from relay_assay.collect.plan import Probe
+from relay_assay.collect.plan import Plan, Probe
+from relay_assay.collect.responses import Collected
 from relay_assay.judging.cells import RoundData
 from relay_assay.judging.check import Advice, Check
 from relay_assay.judging.findings import Judgement
@@ -27,11 +30,17 @@ from relay_assay.judging.subjects import Subject
 from relay_assay.judging.tables import Tables
 from relay_assay.messages import say
 
-__all__ = ["CHECK", "DILUTION", "SUMMED", "WORKLOAD", "answers", "probe_for"]
+__all__ = ["CHECK", "DILUTION", "SUMMED", "WORKLOAD", "answers", "grown", "probe_for"]
 
 
 def probes(context: ProbeContext) -> list[Probe]:
     return batches.first_probes(context, context.waves) if context.waves else panel.probes(context)
+
+
+def grown(collected: Collected) -> Plan:
+    """The plan with the sequential test's next batches."""
+    data = RoundData(collected)
+    return batches.grown(data, [*batches.wanted(data), *peers.wanted(data)])
 
 
 def judge(data: RoundData) -> Judgement:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from relay_assay.checks.dilution.evidence import exhibits_for
 from relay_assay.checks.dilution.panel import Result
 from relay_assay.checks.dilution.tables import DilutionRow
 from relay_assay.collect.responses import Response
@@ -29,6 +30,8 @@ def finding(result: Result) -> Finding:
     def is_ordinary(row: Response) -> bool:
         return row.outcome != "answer" or (row.item, row.text) in official_answers
 
+    # The rounds together may come to show what this one alone does not.
+    is_shown = result.status == "flag" or fit.e_value > 1
     quoted = result.share_is_confident
     return cell.finding(
         result.status,
@@ -41,6 +44,7 @@ def finding(result: Result) -> Finding:
         high=fit.high if quoted else None,
         n=fit.n,
         evidence=cite(sorted(cell.rows, key=is_ordinary)),
+        exhibits=exhibits_for(cell, cell.official) if is_shown else (),
     )
 
 

@@ -5,41 +5,50 @@
 
 from collections.abc import Sequence
 
-from relay_assay.checks.dilution import batches
-from relay_assay.checks.dilution.panel import WORKLOAD, extra_input_tokens
+from relay_assay.checks.dilution import batches, one_pick
+from relay_assay.checks.dilution.evidence import exhibits_for
+from relay_assay.checks.dilution.panel import ENOUGH, WORKLOAD, extra_input_tokens
 from relay_assay.checks.dilution.tables import DilutionRow
 from relay_assay.collect.responses import Response
 from relay_assay.judging.cells import Cell, RoundData
-from relay_assay.judging.findings import Finding, Status, by_chance, cite
+from relay_assay.judging.findings import CONCLUSIVE, Finding, Status, by_chance, cite
 from relay_assay.judging.unanswered import TOO_MANY, Unanswered, count_unanswered
 from relay_assay.messages import Message, say
 from relay_assay.questions.sequence import Waves
-from relay_assay.stats.sequential.one_pick import ALPHA, Evidence
+from relay_assay.stats.sequential import ALPHA, Share, estimate_share
 
-# A pass needs this share of the pairs of answers that the budget allows.
-ENOUGH = 0.5
+TOO_FEW = say("Under half of the planned replies count.")
 
 
-def decide(evidence: Evidence, unanswered: Unanswered, budget: int) -> Status:
-    """The decision rule. `budget` counts the requests of both arms."""
+def decide(evidence: batches.Evidence, unanswered: Unanswered, trials: int) -> Status:
+    """The decision rule. A pass needs half of the pairs of answers that the budget allows."""
     if evidence.flagged:
         return "flag"
-    return "inconclusive" if _too_few_pairs(evidence, budget) or unanswered.too_many else "pass"
-
-
-def _too_few_pairs(evidence: Evidence, budget: int) -> bool:
-    return evidence.n < ENOUGH * budget / 2
+    return "inconclusive" if evidence.n < ENOUGH * trials or unanswered.too_many else "pass"
 
 
 def judge(cell: Cell, design: Waves, data: RoundData) -> tuple[Finding, DilutionRow]:
-    """The finding, and the cell's row of the `dilution` table. Neither has an interval."""
+    """The finding, and the cell's row of the `dilution` table."""
     progress = batches.progress(cell, design, data)
     evidence, official = progress.evidence, data.rows(progress.official, [WORKLOAD])
-    # The official arm also answers other relays' questions, which it may refuse more often.
+    # With one pick, the official arm also answers other relays' questions.
     asked = {row.category for row in cell.rows}
-    same_questions = [row for row in official if row.category in asked]
-    unanswered = count_unanswered(cell.rows, same_questions, batches.has_answer)
-    status = decide(evidence, unanswered, design.budget)
+    official_beside = [row for row in official if row.category in asked]
+    unanswered = unanswered_beside(cell, official_beside, design)
+    status = decide(evidence, unanswered, design.trials)
+
+    share, standing_out = None, list[Response]()
+    if isinstance(evidence, one_pick.Evidence):
+        limit, requests = evidence.limit, evidence.requests
+    else:
+        share, standing_out = _share(cell, progress, evidence.trials)
+        limit, requests = share.high, evidence.trials * (1 if cell.context.reference else 2)
+    # Replies that the test never saw may be part of the share.
+    quoted = share if cell.settled(status) in CONCLUSIVE and not unanswered.too_many else None
+    # Rounds that share a reference are not independent, so their evidence cannot be multiplied.
+    e_value = 1.0
+    if cell.comparable and not cell.context.reference:
+        e_value = progress.e_value / batches.earlier_e_value(cell, design, data)
 
     row = DilutionRow(
         **cell.key,
@@ -50,26 +59,62 @@ def judge(cell: Cell, design: Waves, data: RoundData) -> tuple[Finding, Dilution
         # It is not adjusted: that could undo a flag for which the test has already stopped.
         q=evidence.p,
         general_p=evidence.p,
-        e_value=progress.e_value if cell.comparable else 1.0,
-        share_is_confident=False,
+        e_value=e_value,
+        share=quoted.estimate if quoted else None,
+        low=quoted.low if quoted else None,
+        high=quoted.high if quoted else None,
+        share_is_confident=quoted is not None,
         token_surplus=extra_input_tokens(cell) >= data.analysis.surplus_tokens,
         status=cell.settled(status),
         # So that the rounds together cannot show a difference while this test passes.
         e_threshold=1 / ALPHA,
     )
 
-    cited = _unusual_first(cell.rows, official)
-    if evidence.flagged:
-        detail = _describe_flag(evidence)
-    elif _too_few_pairs(evidence, design.budget):
-        detail = [say("Under half of the planned replies count.")]
+    cited = [*standing_out, *_unusual_first(cell.rows, official)]
+    if status == "flag":
+        differ = say("After {n} requests, the answers differ from the official ones.", n=requests)
+        amount = [share_unlike(quoted.estimate, quoted.low, quoted.high)] if quoted else []
+        detail = [differ, *amount, by_chance(evidence.p)]
+    elif evidence.n < ENOUGH * design.trials:
+        detail = [TOO_FEW]
     elif unanswered.too_many:
         detail = [TOO_MANY]
-        cited = [reply for reply in cell.rows if reply.delivered and not batches.has_answer(reply)]
+        cited = [r for r in cell.rows if r.delivered and not batches.answer_of(r, design)]
     else:
-        detail = _describe_pass(evidence, [*cell.rows, *official])
-    detail += unanswered.note()
-    return cell.finding(status, *detail, n=evidence.n, evidence=cite(cited)), row
+        detail = _describe_pass(evidence.near_miss, limit, requests)
+    # The rounds together may come to show what this one alone does not.
+    is_shown = status == "flag" or e_value > 1
+    return cell.finding(
+        status,
+        *detail,
+        *unanswered.note(),
+        effect=row.share,
+        low=row.low,
+        high=row.high,
+        n=evidence.n,
+        evidence=cite(cited),
+        exhibits=exhibits_for(cell, official_beside, standing_out) if is_shown else (),
+    ), row
+
+
+def unanswered_beside(cell: Cell, others: Sequence[Response], design: Waves) -> Unanswered:
+    return count_unanswered(cell.rows, others, lambda row: bool(batches.answer_of(row, design)))
+
+
+def _share(cell: Cell, progress: batches.Progress, trials: int) -> tuple[Share, list[Response]]:
+    """From the trials that the test used, and all of a reference. Also the replies that stand out,
+    as far as they are this round's."""
+    ours = [each for each in progress.relay_answers if each[2] and each[1] < trials]
+    theirs = [
+        each
+        for each in progress.official_answers
+        if each[2] and (each[1] < trials or cell.context.reference)
+    ]
+    share = estimate_share(
+        *([batches.picks_of(a or "") for *_, a in arm] for arm in (ours, theirs))
+    )
+    rows = batches.settled(cell.whole.rows)
+    return share, [rows[ours[n][:2]] for n in share.standing_out if ours[n][:2] in rows]
 
 
 def _unusual_first(rows: Sequence[Response], official: Sequence[Response]) -> list[Response]:
@@ -77,28 +122,27 @@ def _unusual_first(rows: Sequence[Response], official: Sequence[Response]) -> li
     return sorted(rows, key=lambda row: row.outcome != "answer" or (row.category, row.text) in seen)
 
 
-def _describe_flag(evidence: Evidence) -> list[Message]:
-    differ = say(
-        "After {n} requests, the answers differ from the official ones.", n=evidence.requests
+def share_unlike(share: float, low: float, high: float) -> Message:
+    return say(
+        "About {share:.0%} of its replies ({low:.0%} to {high:.0%}) are unlike those that they were"
+        " compared with. That does not say which model wrote them, and a model with similar habits"
+        " could have written more.",
+        share=share,
+        low=low,
+        high=high,
     )
-    return [differ, by_chance(evidence.p)]
 
 
-def _describe_pass(evidence: Evidence, replies: Sequence[Response]) -> list[Message]:
-    n, limit = evidence.requests, evidence.limit
-    if evidence.near_miss:
+def _describe_pass(near_miss: bool, limit: float, requests: int) -> list[Message]:
+    if near_miss:
         first = say("A near miss: the answers came close to differing.")
     else:
         first = say("No difference in the answers was found.")
-    if (more := evidence.more_requests(limit / 2)) is None:
-        return [first, say("After {n} requests, no share of another model is ruled out.", n=n)]
-    costs = [row.cost_usd for row in replies if row.cost_usd is not None]
+    if limit == 1:
+        nothing = say("After {n} requests, no share of another model is ruled out.", n=requests)
+        return [first, nothing]
     missed = say(
-        "Up to about {limit:.0%} of a clearly different model could have been missed; to halve"
-        " that takes about {more} more requests, or ${usd:.2f}.",
-        limit=limit,
-        more=more,
-        usd=more * sum(costs) / max(len(costs), 1),
+        "Up to about {limit:.0%} of a clearly different model could have been missed.", limit=limit
     )
     caveat = say("That is an estimate, not a bound: any share of a similar model can pass.")
     return [first, missed, caveat]

@@ -20,7 +20,9 @@ class DilutionRow(CellRow):
     planned: Annotated[int, "Requests planned for the relay."]
     official_requests: Annotated[int, "Requests of the official arm."]
     n: Annotated[int, "The relay's answers to probes that the official arm answered too."]
-    p: Annotated[float, "The permutation p-value of the mixture and general tests together."]
+    p: Annotated[
+        float, "The p-value of the mixture and general tests together, or the sequential test's."
+    ]
     q: Annotated[float, "The same, adjusted by Benjamini-Hochberg within its family."]
     mixture_p: Annotated[
         float | None, "The p-value against a mixture with a piloted substitute."
@@ -31,7 +33,11 @@ class DilutionRow(CellRow):
     )
     e_value: _EValue
     substitute: Annotated[str | None, "The substitute that fits best."] = None
-    share: Annotated[float | None, "Its estimated share of the traffic.", SHARE] = None
+    share: Annotated[
+        float | None,
+        "Its estimated share. With no substitute, that of the replies unlike the official ones.",
+        SHARE,
+    ] = None
     low: Annotated[float | None, "The lower end of the 95% interval.", SHARE] = None
     high: Annotated[float | None, "The upper end.", SHARE] = None
     share_is_confident: Annotated[bool, "Whether the share may be quoted."]
