@@ -15,7 +15,8 @@ from relay_assay.analyse.arms import ARMS
 from relay_assay.analyse.standing.news import news_in
 from relay_assay.campaign import monitoring
 from relay_assay.campaign.buying import Spend
-from relay_assay.commands import collection, news
+from relay_assay.commands import news
+from relay_assay.commands import round as round_command
 from relay_assay.errors import AssayError
 
 __all__ = ["server", "study"]
@@ -139,7 +140,7 @@ def add_round(study, monkeypatch, capsys):
     """Gives the exit code, what was printed, and the rounds that were added, without the date."""
     days = itertools.count(1)
     clock = SimpleNamespace(now=lambda zone: datetime(2026, 12, next(days), tzinfo=zone))
-    monkeypatch.setattr(collection, "datetime", clock)
+    monkeypatch.setattr(round_command, "datetime", clock)
     study.config |= {"rounds": [], "limits": {"settle_s": 0, "retries": 0}}
 
     def add(*flags, cap=5):

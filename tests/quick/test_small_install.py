@@ -13,10 +13,12 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from helpers.fixtures import server
 from relay_assay.libraries import LEFT_OUT
 from relay_assay.scaffold import write_example
 from validation.months import DAY, START, Month
 
+__all__ = ["server"]
 ROOT = Path(__file__).parents[2]
 FULL, SMALL = (
     tomllib.loads((folder / "pyproject.toml").read_text())["project"]
@@ -91,12 +93,19 @@ def test_it_checks_and_reports(assay, flags):
         assert done.returncode == 0, done.stderr
 
 
-def test_it_compares_and_draws_the_board(assay, lab):
-    words = providers(lab, ["padded", "honest", "honest"])
+def test_it_compares_and_monitors_and_draws_the_board(assay, lab, server):
+    words = providers(lab, ["padded", "honest", "tooled"])
     done = assay("compare", *words, "--checks", "surplus", "content", "--json")
     result = json.loads(done.stdout)
     assert result["verdict"] == "inconsistent", done.stderr
     assert result["relays"][-1]["relay"] == "p0" and Path(result["board"]).exists()
+
+    Path(result["board"]).unlink()
+    hook = server.url("hook").replace("http", "json", 1)
+    Path("t.csv").write_text(Path("t.csv").read_text().replace("p2,", "renamed,"))
+    done = assay("round", "check", "--directory", "out", "--max-usd", 9, "--notify", hook)
+    assert done.returncode == 2 and Path(result["board"]).exists(), done.stderr
+    assert "p2 was left out" in server.calls[0].body["message"]
 
 
 def assert_asks_for(library, done):

@@ -19,13 +19,12 @@ from relay_assay.commands import (
     publishing,
     questions,
     report,
+    round,
     show,
 )
 from relay_assay.commands.options import Commands
-from relay_assay.errors import AssayError
+from relay_assay.errors import ERROR, AssayError
 
-# The exit code of any error. 1 and 2 are taken: they are verdicts of `assay check`.
-ERROR = 3
 # In the order of `assay --help`.
 COMMAND_GROUPS = (
     check,
@@ -33,6 +32,7 @@ COMMAND_GROUPS = (
     audit,
     envelope,
     mcp,
+    round,
     collection,
     report,
     show,

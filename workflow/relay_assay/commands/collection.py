@@ -1,14 +1,12 @@
-"""The commands for collecting: quote, bank, collect, status, seal, round, reference and lab."""
+"""The commands for collecting: quote, bank, collect, status, seal, reference and lab."""
 
 import argparse
 import shlex
 import signal
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relay_assay.commands import news
 from relay_assay.commands.options import (
     Commands,
     add_command,
@@ -24,8 +22,6 @@ if TYPE_CHECKING:
     from relay_assay.study.config import Round
     from relay_assay.study.study import Study
 
-# The exit code of a round that was sealed with requests missing.
-INCOMPLETE = 2
 HOW_TO_GIVE_CAP = "--max-usd DOLLARS"
 
 
@@ -48,10 +44,6 @@ def register(commands: Commands) -> None:
     add_study_command(commands, "status", status, "Show what is sealed, and what is missing.")
     parser = add_study_command(commands, "seal", seal, "Seal an open round as it stands.")
     parser.add_argument("round")
-
-    parser = add_study_command(commands, "round", add_round, "Add a timestamped round, for cron.")
-    add_max_usd(parser)
-    news.add_alert(parser)
 
     parser = add_study_command(
         commands, "reference", reference, "Export an official arm to a file."
@@ -120,24 +112,6 @@ def seal(args: argparse.Namespace) -> None:
 
     collecting.seal(open_named_study(args), args.round)
     print(f"{args.round}: sealed")
-
-
-def add_round(args: argparse.Namespace) -> int:
-    from relay_assay.campaign.buying import Spend
-    from relay_assay.campaign.collecting import collect_and_seal
-    from relay_assay.campaign.missing_cap import quote_if_cap_missing
-    from relay_assay.campaign.monitoring import scheduled
-    from relay_assay.study.study import TIMESTAMP
-
-    study = open_named_study(args)
-    entry, spend = scheduled(study, datetime.now(UTC).strftime(TIMESTAMP)), Spend(args.max_usd)
-    with quote_if_cap_missing(study, HOW_TO_GIVE_CAP, [entry]):
-        missing = collect_and_seal(study, entry, spend)
-    print(*(missing.lines if missing else ()), f"{entry.name}: sealed", sep="\n")
-    for_retests = None if missing and missing.interrupted else spend
-    if new_flag_code := news.tell(study, entry.name, args.fail_on_new_flag, for_retests):
-        return new_flag_code
-    return INCOMPLETE if missing else 0
 
 
 def reference(args: argparse.Namespace) -> None:

@@ -40,12 +40,16 @@ def register(commands: Commands) -> None:
 def compare(args: argparse.Namespace) -> int:
     from relay_assay.analyse.verdict import EXIT_CODES
     from relay_assay.campaign.buying import Spend
+    from relay_assay.campaign.studies import open_study
     from relay_assay.commands.consent import agree_on_cap
     from relay_assay.quick.auditing import token_mix_in
     from relay_assay.quick.comparing import run_comparison
+    from relay_assay.quick.cron import monitoring_steps
     from relay_assay.quick.from_providers import comparison_from_providers
-    from relay_assay.quick.next_steps import Invocation, next_steps, path_word
+    from relay_assay.quick.key_files import remember
+    from relay_assay.quick.next_steps import Invocation, Step, next_steps, path_word
     from relay_assay.quick.ranking_screen import RankingScreen
+    from relay_assay.quick.request import STUDY
     from relay_assay.quick.running import quote_request
     from relay_assay.quick.workspace import new_workspace
 
@@ -61,6 +65,11 @@ def compare(args: argparse.Namespace) -> int:
     max_usd = agree_on_cap(stderr, request, quotes, args.max_usd)
     folder = args.output or new_workspace(Path(), request)
     ranking = run_comparison(plan, folder, Spend(max_usd), token_mix)
+    monitoring: list[Step] = []
+    # A pipe cannot be read again.
+    if ranking.board and all(path.is_file() for path in args.files):
+        study = open_study(folder, STUDY)
+        monitoring += monitoring_steps(study, remember(study, args.files, options.model), max_usd)
 
     if args.json:
         print(json.dumps(ranking.as_json(args.lang), indent=2))
@@ -70,5 +79,6 @@ def compare(args: argparse.Namespace) -> int:
         invocation = Invocation(
             ["compare", *map(path_word, args.files), *only, *logs], options, max_usd, args.lang
         )
-        RankingScreen(args.lang).ranking(ranking, next_steps(ranking.outcomes, invocation))
+        steps = [*next_steps(ranking.outcomes, invocation), *monitoring]
+        RankingScreen(args.lang).ranking(ranking, steps)
     return EXIT_CODES[ranking.verdict]

@@ -1,67 +1,45 @@
 """What `assay round` prints about the round that it has just sealed."""
 
-import argparse
 import shlex
-import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
-
-from relay_assay.errors import AssayError
 
 if TYPE_CHECKING:
     from relay_assay.analyse.standing.alerts import Watch
     from relay_assay.analyse.standing.news import News, Repriced
-    from relay_assay.campaign.buying import Spend
     from relay_assay.study.study import Study
-
-# The exit code for an alert. `assay check` uses the same one for a difference.
-NEW_FLAG = 1
-
-
-def add_alert(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--fail-on-new-flag", action="store_true", help=f"exit with {NEW_FLAG} on an alert"
-    )
-
-
-def tell(study: "Study", round: str, alert: bool, spend: "Spend | None") -> int:
-    """Retest if there is a `spend`, and print what changed.
-
-    Return the exit code, which is always 0 without `alert`.
-    """
-    from relay_assay.analyse.standing.news import news_of
-    from relay_assay.campaign.monitoring import retested_news
-    from relay_assay.quick.screen import inert
-
-    try:
-        news = retested_news(study, round, spend) if spend else news_of(study, round)
-    # An uncaught error would exit with 1, and a script would mistake that for a new flag.
-    except Exception as error:
-        problem = inert(f"the round is sealed, but was not judged: {error}")
-        if alert:
-            raise AssayError(problem) from error
-        print(f"assay: {problem}", file=sys.stderr)
-        return 0
-    print(*map(inert, lines(study, news)), sep="\n")
-    return NEW_FLAG if alert and fails(news) else 0
 
 
 def fails(news: "News") -> bool:
-    """Whether the exit code is `NEW_FLAG`. An outage has its own, as requests are missing."""
+    """Whether the exit code is that of an alert. An outage has its own, as requests are missing."""
     from relay_assay.analyse.standing.readings import OUTAGE
 
     return bool(news.repriced) or any(fault.measure != OUTAGE for fault in news.faults)
 
 
+def changes(study: "Study", news: "News") -> list[str]:
+    found = [line for fault in news.faults for line in _fault(study, news, fault)]
+    found += map(_price, news.repriced)
+    found += map(_eased, news.eased)
+    found += [f"suspected, and not yet confirmed: {_title(watch)}" for watch in news.suspected]
+    return [f"  {line}" for line in found]
+
+
+def without_official(news: "News") -> list[str]:
+    """An expired official key would otherwise stop the monitoring, and nobody would know."""
+    return [
+        f"The official API answered nothing for {target}, so no relay was compared with it."
+        for target in news.without_official
+    ]
+
+
 def lines(study: "Study", news: "News") -> Iterator[str]:
     from relay_assay.present.wording import finding_title
 
-    changes = [line for fault in news.faults for line in _fault(study, news, fault)]
-    changes += map(_price, news.repriced)
-    changes += map(_eased, news.eased)
-    changes += [f"suspected, and not yet confirmed: {_title(watch)}" for watch in news.suspected]
-    yield "Since the last round:" if changes else "Nothing changed since the last round."
-    yield from (f"  {line}" for line in changes)
+    changed = changes(study, news)
+    yield "Since the last round:" if changed else "Nothing changed since the last round."
+    yield from changed
     if news.unchanged:
         yield f"Flagged as before: {len(news.unchanged)}."
     if undecided := [f"{row.relay}, {finding_title(row)}" for row in news.undecided]:
@@ -95,7 +73,8 @@ def _fault(study: "Study", news: "News", fault: "Watch") -> Iterator[str]:
     else:
         yield f"new flag: {_title(fault)}: {said}"
     for id in finding.evidence[:1] if finding else ():
-        yield f"  assay show {shlex.quote(study.name)} {id}"
+        where = ["--directory", str(study.root.absolute())] if study.root != Path() else []
+        yield f"  {shlex.join(['assay', 'show', study.name, id, *where])}"
 
 
 def _sizes(watch: "Watch") -> str:

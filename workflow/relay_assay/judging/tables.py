@@ -228,7 +228,7 @@ def _saved_tables(
 
 
 def _sentences(cell: list[list[Any]] | None) -> list[Message]:
-    return list(map(Message._make, cell)) if cell else []
+    return [Message(*message) for message in cell] if cell else []
 
 
 class Tables(dict[Table[Any], pd.DataFrame]):

@@ -8,11 +8,12 @@ from relay_assay.study.endpoints import vendor_for
 from relay_assay.study.relays import read_relays
 from relay_assay.study.study import Study, user_table
 from relay_assay.study.yamlfile import read_yaml
+from relay_assay.vocabulary import NOTIFY_VARIABLE
 
 
 def key_variables(study: Study) -> set[str]:
     """Those of the project's other studies too, since one run has the keys of all."""
-    names = _of_study(study)
+    names = {NOTIFY_VARIABLE, *_of_study(study)}
     for path in study.config_dir.parent.glob("*/study.yaml"):
         with suppress(AssayError):
             config = read_yaml(path, StudyConfig)

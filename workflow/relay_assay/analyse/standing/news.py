@@ -40,6 +40,8 @@ class News:
     # The relays' rows in the round itself, and the findings of the round and its retests.
     arms: list[ArmRow]
     findings: list[FindingRow]
+    # The targets whose official API was asked in the round, and answered nothing.
+    without_official: list[str]
 
     @property
     def alerts(self) -> list[Watch | Repriced]:
@@ -81,6 +83,8 @@ def news_in(tables: Tables, round: str, rounds_per_false_alert: float) -> News:
     offered = {(arm.relay, target) for arm in arms for target in (arm.target, "")}
     watches = [w for w in replay(tables, rounds_per_false_alert) if (w.relay, w.target) in offered]
     findings = tables[FINDINGS]
+    official = where(tables[ARMS], round=round, role="official")
+    delivered = official.groupby("target")["delivered"].sum()
     return News(
         faults=[watch for watch in watches if watch.alert],
         repriced=list(_repriced(arms, relays, so_far[: -len(own)])),
@@ -90,6 +94,7 @@ def news_in(tables: Tables, round: str, rounds_per_false_alert: float) -> News:
         to_retest=[watch for watch in watches if watch.to_retest],
         arms=arms,
         findings=FINDINGS.rows(findings[findings["round"].isin(own)]),
+        without_official=list(delivered.index[delivered == 0]),
     )
 
 
