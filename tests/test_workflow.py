@@ -154,6 +154,8 @@ def test_the_paper_keeps_names_as_text(finished):
     assert "We <strong>would</strong> buy again" in page
     assert 'src="http' not in page
     assert 'src="figures' not in page
+    alts = [re.search(r' alt="([^"]*)"', image) for image in re.findall(r"<img [^>]*>", page)]
+    assert alts and all(alt and len(alt[1].split()) > 1 for alt in alts)
 
 
 def test_a_second_run_does_nothing_and_a_variant_judges_no_round_again(finished, root):

@@ -16,6 +16,7 @@ format:
     format-links: false
     other-links: [{text: PDF, href: paper.pdf, icon: file-pdf}]
     theme: [default, paper.scss]
+    include-after-body: back.html
   typst:
     citeproc: true
     papersize: a4

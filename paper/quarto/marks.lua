@@ -5,3 +5,16 @@ function Div(div)
     return { pandoc.RawBlock("typst", shaded), div, pandoc.RawBlock("typst", "]") }
   end
 end
+
+-- Where a figure has no alt text of its own, as an author's may not, a screen reader gets its caption.
+function FloatRefTarget(float)
+  if FORMAT == "html" and float.type == "Figure" and not float.attributes["fig-alt"] then
+    float.content = float.content:walk({
+      Image = function(image)
+        image.attributes["fig-alt"] = image.attributes["fig-alt"] or pandoc.utils.stringify(float.caption_long)
+        return image
+      end,
+    })
+    return float
+  end
+end
