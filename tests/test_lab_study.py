@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from helpers.wording import complaints_of_pages
+from relay_assay.analyse import flow
+from relay_assay.campaign.studies import open_study
 from relay_assay.checks import NAMES
 from relay_assay.lab.config import load
 
@@ -47,6 +50,12 @@ def folder(tmp_path_factory):
 def findings(folder):
     with (folder / "results" / "lab" / "findings.csv").open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def test_no_page_shows_a_code_or_a_sentence_twice(folder, monkeypatch):
+    study = open_study(folder, "lab")
+    flow.run(study, "standing")
+    assert complaints_of_pages(study, monkeypatch) == {}
 
 
 def planted(finding, kind):

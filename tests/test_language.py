@@ -82,8 +82,8 @@ def test_no_sentence_is_translated_twice():
 
 
 def test_messages_are_made_only_by_say_or_read_from_a_file():
-    files = {path.name for path, _ in first_arguments({"Message"})} - {"language.py"}
-    assert files == {"messages.py", "tables.py", "own_check.py", "own_methods.py"}
+    files = {path.name for path, _ in first_arguments({"Message"})}
+    assert files == {"messages.py", "language.py", "ranking.py", "own_check.py", "own_methods.py"}
 
 
 @pytest.mark.parametrize(
@@ -142,14 +142,16 @@ def test_a_sentence_with_no_translation_is_shown_in_english():
     )
 
 
-def test_a_report_translates_known_names_and_only_in_translated_sentences():
+def test_a_report_names_a_check_in_the_language_of_its_sentence():
     text = translated(Sentences([KNOWN, UNKNOWN]), "zh")
     assert "模型标识、my_check" in text
-    assert text.endswith("An older echo sentence.")
+    assert text.endswith("An older model label sentence.")
 
 
 def test_a_term_may_have_spaces_and_be_followed_by_a_detail():
-    assert translated(say("{aspect}", aspect="job id 480p"), "zh") == "任务编号（480p）"
+    assert "任务编号（480p）" in translated(
+        say("No difference in: {aspects}.", aspects="job id 480p"), "zh"
+    )
 
 
 def test_short_names_are_put_into_words_in_both_languages():

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from builders import named
+from helpers.wording import complaints_of_pages
 from relay_assay import checks
 from relay_assay.analyse import flow
 from relay_assay.analyse.rounds import judge
@@ -45,6 +46,15 @@ def test_replies_that_the_collector_lost_count_against_no_arm():
     )
     assert (speed["success_rate"], speed["retried"], tables["speed_errors"]) == (1, 0, [])
     assert arm["requests"] == sum(row.relay == "control" for row in collected.responses) - 1
+
+
+def test_no_page_shows_a_code_or_a_sentence_twice(tmp_path, monkeypatch):
+    shutil.copytree(STUDY.config_dir, tmp_path / "config" / STUDY.name)
+    shutil.copytree(STUDY.data, tmp_path / "data" / STUDY.name)
+    study = open_study(tmp_path, STUDY.name)
+    flow.run(study, last="findings")
+    flow.run(study, "standing")
+    assert complaints_of_pages(study, monkeypatch) == {}
 
 
 def test_the_frozen_files_open():

@@ -80,5 +80,5 @@ def test_the_details_of_old_rounds_are_left_unread_and_change_nothing(tmp_path):
     read, everything = read_rounds(judged), tables.Tables.load(declared(), *judged.values())
     assert list(read[tools.ASPECTS]["round"]) == ["d0", "d2"]
     whole, found = standing.stand(across_rounds(everything)), standing.stand(read)
-    assert list(found[standing.DIFFERENCES]["aspect"]) == ["of 2"]
+    assert list(found[standing.OPEN_FLAGS]["round"]) == ["d2"]
     assert [table.name for table in whole if not whole[table].equals(found[table])] == []

@@ -1,6 +1,7 @@
 """A small simulated study, from `assay round` to the reports."""
 
 import html
+import io
 import re
 import shutil
 import subprocess
@@ -8,13 +9,18 @@ from dataclasses import replace
 
 import pytest
 import yaml
+from pypdf import PdfReader
 
 from buyer.made_up import Tables
+from checks.test_exhibits import EACH_KIND
 from relay_assay.analyse import flow
 from relay_assay.campaign.studies import open_study
 from relay_assay.checks import NAMES
 from relay_assay.cli import main
 from relay_assay.collect.journal import Journal
+from relay_assay.judging.exhibits import Count, Counts, Line, Pair, Part
+from relay_assay.judging.exhibits.kinds import stored
+from relay_assay.messages import say
 from relay_assay.present import wording
 from relay_assay.present.board.building import write_board
 from relay_assay.present.exchanges import Side, shortened
@@ -24,7 +30,7 @@ from relay_assay.present.reports import writing
 from relay_assay.present.reports.card import card
 from relay_assay.present.reports.confidential import RelayNames, find_confidential
 from relay_assay.present.reports.document import as_html, as_pdf
-from relay_assay.present.reports.vendor import vendor_report
+from relay_assay.present.reports.vendor import Disclosure, vendor_report
 from relay_assay.spreadsheets.writing import write_csv
 from relay_assay.study.relays import COLUMNS
 
@@ -59,6 +65,7 @@ def collected(tmp_path_factory):
         "targets": {"big": {}},
         "checks": ["surplus", "echo", "text", "speed"],
         "limits": {"retries": 0},
+        "monitor": {"retests": 0},
         "rounds": [],
     }
     (folder / "lab.yaml").write_text(yaml.safe_dump(lab))
@@ -90,8 +97,7 @@ def path_of(study, relay, kind, language="en"):
 def test_the_vendor_sees_both_replies_and_nothing_of_the_buyer(study):
     assert report(study, "PADDED") == 0
     page = path_of(study, "padded", "vendor.html").read_text()
-    own, official = map(int, re.findall(r"&#34;input_tokens&#34;:(\d+)", page))
-    assert own - official == 300
+    assert "+300 input tokens" in page and page.count('<figure class="exhibit">') > 0
     assert page.index("Simulated data") < page.index("<h1>")
     for private in ("Kestrel", "Honest", *map(str, wording.DECISIONS.values())):
         assert private not in page
@@ -101,7 +107,7 @@ def test_the_vendor_sees_both_replies_and_nothing_of_the_buyer(study):
     replies = str([r for r in records if r["type"] == "received" and r["id"] in asked])
     ids = set(re.findall(r"(?:msg|req)_\w{20,}", replies))
     assert len(ids) > 10 and not any(id in page for id in ids)
-    assert page.count("anthropic-organization-id") == 1  # the relay's own
+    assert "anthropic-organization-id" not in page
 
     assert "Fix first" in path_of(study, "padded", "card.html").read_text()
 
@@ -110,15 +116,14 @@ def test_the_vendor_gets_a_command_the_counts_and_its_own_ids(study):
     assert report(study, HOSTILE) == 0
     page = html.unescape(path_of(study, HOSTILE, "vendor.html").read_text())
     assert "-H 'anthropic-version: 2023-06-01'" in page and """'x-api-key: '"$API_KEY\"""" in page
-    # The fault is counted, and not the sound replies.
-    cells = r'</td>\s*<td class="number">'
-    own, n = re.search(rf"visit us\"\.{cells}(\d+) of (\d+){cells}0 of \d+<", page).groups()
-    assert own == n and "(n=" not in page
+    assert "Set LAB_URL, API_KEY, and paste" in page
+    own, n = re.search(r"That was so in (\d+) of (\d+) replies, against 0 of", page).groups()
+    assert own == n and page.count("Text is added to the answer") == 1
 
     records = list(Journal(study.journals, study.rounds[0].name).records())
-    id = re.search(r"<td>(q[0-9a-f]{15})</td>", page)[1]
+    id = re.search(r">(q[0-9a-f]{15})</td>", page)[1]
     sent, received = (r for r in records if r.get("id") == id)
-    assert f"<td>request-id: {received['headers']['request-id']}" in page
+    assert f">request-id: {received['headers']['request-id']}" in page
     assert f"<td>{sent['at'][:10]} {sent['at'][11:23]}</td>" in page
 
 
@@ -170,6 +175,10 @@ def test_hostile_text_stays_text_on_a_phone(study, visit):
     page = visit(path_of(study, HOSTILE, "vendor.html"), 360)
     assert page.locator("h1").inner_text() == f"Test report: {HOSTILE}"
     assert ADVERT in page.locator("body").inner_text()
+    links = page.locator("nav a")
+    assert links.all_inner_texts() == ["Altered text", "The other results", "Delivery over 30 days"]
+    links.last.click()
+    assert page.locator(":target").inner_text().startswith("Delivery over 30 days")
 
 
 @needs_quarto
@@ -217,7 +226,7 @@ def test_the_card_says_what_how_much_how_sure_and_what_to_do():
         "97 of 125 test answers right, and the official API 123 of 125",
         "About 26% of its answers (19% to 36%) look like those of luna, a different model",
         "Very sure",
-        "Do not rely on it for m",
+        "Do not use it.",
     ):
         assert said in text
     assert not re.search(r"\bq\b|[Ll]abel|e-\d", text)
@@ -232,8 +241,65 @@ def test_the_chinese_card_is_chinese_throughout():
 def test_the_vendor_is_told_the_direction_that_was_measured(gap, said):
     tables = Tables().cell("a", accuracy="flag")
     tables.findings[-1]["effect"] = gap
-    page = as_html(vendor_report("a", tables.market(), [], ()), "en")
+    page = as_html(vendor_report("a", tables.market(), Disclosure()), "en")
     assert re.findall(rb"\w+ wrong", page) == [said]
+
+
+def text_of(document):
+    page = as_html(document, "en").decode().partition("<body>")[2]
+    return html.unescape(re.sub(r"<[^>]+>", "", page))
+
+
+def test_a_rejected_relays_card_leads_with_what_decided_it_and_offers_no_comfort():
+    tables = Tables()
+    for target in "abcd":
+        tables.cell("a", target=target, tools="flag", context="flag", protocol="flag")
+    tables.cell("a", target="e", content="flag", surplus="flag")
+    tables.findings[-2] |= {"effect": 12, "n": 49}
+    market = tables.market()
+    (own,) = market.ranked
+    assert (own.decision, own.tier) == ("reject", "verified")
+    text = text_of(card(own, market))
+    places = ["12 of 49", "What decided it", "content of a", "Also found", "surplus of a"]
+    assert sorted(places, key=text.index) == places
+    assert not re.search("Verified|Fix first|your own client|Expect failures", text)
+
+
+def flagged_with(*exhibits):
+    tables = Tables().cell("a", text="flag")
+    tables.findings[-1]["stored_exhibits"] = stored(exhibits)
+    return tables
+
+
+def test_a_question_that_the_study_withholds_is_not_shown_to_the_vendor():
+    secret = Counts(title=say("Contents"), prompt="Name a fish.", counts=(Count("cod", 1, 2),))
+    market = flagged_with(replace(secret, has_question=True)).market()
+    shown, hidden = (
+        text_of(vendor_report("a", market, Disclosure(questions=allowed)))
+        for allowed in (True, False)
+    )
+    assert "Name a fish." in shown and "withholds" not in shown
+    assert not re.search(r"fish|\bcod\b", hidden) and "withholds the test questions" in hidden
+
+
+def test_a_name_that_a_mark_splits_still_refuses_the_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "has_quarto", lambda: False)
+    monkeypatch.setattr(writing, "cited_exchanges", lambda *_: {})
+    line = Line(say("Reply"), (Part("via Ac"), Part("me", True)))
+    tables = flagged_with(Pair(title=say("Reply"), prompt="", lines=(line,), relay_id="q"))
+    study = tables.cell("Acme").study(tmp_path)
+    flow.run(study, "standing")
+    (refusal,) = writing.write_reports(study, flow.path(study, flow.STANDING), "en", "a").refusals
+    assert "(Acme)" in refusal
+
+
+@needs_quarto
+def test_the_pdf_draws_each_kind_of_exhibit_and_links_its_contents():
+    report = vendor_report("a", flagged_with(*EACH_KIND).market(), Disclosure())
+    (page,) = PdfReader(io.BytesIO(as_pdf(report, "en"))).pages
+    for drawn in ("Prompt", "a1 of 2", "1.5", "0.1000"):
+        assert drawn in page.extract_text()
+    assert len(page["/Annots"]) >= 2
 
 
 def pages(pdf):

@@ -56,7 +56,7 @@ def test_a_pass_on_content_needs_half_of_the_planned_answers(whole, status):
     rows = screened("relay", ["Fine."] * whole) + screened("relay", ["To"] * 4, "length")
     found = by_relay(content.judge(round_of(rows)))["relay"]
     assert (found.status, found.n) == (status, whole)
-    assert "4 replies were refused, empty or cut" in detail(found)
+    assert "do not count: 4." in detail(found)
 
 
 def test_the_harmful_rate_counts_confirmed_and_pending_replies_of_relays_only():

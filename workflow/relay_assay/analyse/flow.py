@@ -198,7 +198,7 @@ STEPS = {
     ),
     "standing": Step(
         "analyse.standing.rank",
-        reads={"judged": JUDGED, "responses": RESPONSES},
+        reads={"judged": JUDGED},
         writes={"standing": STANDING, "tables": "standing/"},
         settings=("assumed_prices", "monitor", "token_mix"),
         user_files=("config/{study}/notes.*", "config/{study}/relays.*"),

@@ -179,7 +179,7 @@ def _exhibits(cell: Cell, relay: Counts, official: Counts) -> list[Exhibit]:
     if row.tools_declared:
         expected = say("The request declares a tool, but forbids calling it.")
     theirs = official.replies_with_calls, len(official.replies)
-    count = Count(title, len(with_calls), len(relay.replies), *theirs)
+    count = Count(say("The reply calls a tool."), len(with_calls), len(relay.replies), *theirs)
     return [
         exhibits.pair(
             title,

@@ -23,6 +23,12 @@ def _variable(name: str) -> str:
     return re.sub(r"(?a)\W|^(?=\d)", "_", name)
 
 
+def variables(command: str) -> list[str]:
+    """The variables that must be set for a command. A request's body has a line of its own."""
+    options = (line for line in command.split("\n") if line.startswith(("curl ", "  -H ")))
+    return list(dict.fromkeys(re.findall(r'"\$(\w+)"', "\n".join(options))))
+
+
 @dataclass(frozen=True)
 class Sent:
     """A request as it was sent. The journal does not hold the headers that carry secrets."""

@@ -48,9 +48,9 @@ def _is_translated(template: str, language: Language) -> bool:
 
 
 def with_check_names(message: Message, language: Language) -> Message:
-    """Translate the names of checks among a message's values.
+    """Put the names of checks among a message's values into words.
 
-    This is for reports. A terminal shows the English names, because the command's flags take them.
+    This is for pages. A terminal shows the short names, because the command's flags take them.
     """
     return _in_words(message, language, _CHECK_FIELDS)
 

@@ -43,15 +43,19 @@ ANSWERS = {
 UNSEEN = say("What the passes did not see")
 # What a buyer should do about a flag, by its concern.
 ACTIONS = {
-    "model": say(
-        "Do not rely on it for {targets} until it passes again. Send the vendor its report.",
-        targets="",
-    ),
+    "model": say("Do not rely on it for {targets} until it passes again.", targets=""),
     "money": say(
         "Judge it by its true cost, not by its price list, and ask the vendor about the excess."
     ),
     "safety": say("Keep it away from agents and scripts that act on its replies."),
-    "compatibility": say("Try your own client on it before you depend on it."),
+    "compatibility": say("Expect failures in clients that use what differs."),
+}
+# What a buyer should do, by the decision.
+NEXT_STEPS = {
+    "primary": say("Use it, and check it again from time to time: a relay can change."),
+    "backup": say("Keep it as a second choice, for when your first one fails."),
+    "fix first": say("Send the vendor its report, and check again before you depend on it."),
+    "reject": say("Do not use it. Move your traffic elsewhere, and send the vendor its report."),
 }
 DECISIONS = {
     "primary": say("Primary"),

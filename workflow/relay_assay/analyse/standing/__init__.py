@@ -1,6 +1,6 @@
 """From a study's results to each relay's standing: the tables that the board and reports show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +9,6 @@ from relay_assay.analyse.arms import ARMS
 from relay_assay.analyse.columns import CELL_COLUMNS
 from relay_assay.analyse.over_time.timeline import deliveries as all_deliveries
 from relay_assay.analyse.standing import (
-    counts,
     explanations,
     outcomes,
     periods,
@@ -18,10 +17,9 @@ from relay_assay.analyse.standing import (
     trends,
 )
 from relay_assay.analyse.standing.costs import TOKEN_MIX, MixRow
-from relay_assay.analyse.standing.counts import COUNTS
 from relay_assay.analyse.standing.explanations import EXPLANATIONS
 from relay_assay.analyse.standing.history import OFFERS, ROUNDS, History, RelayName
-from relay_assay.analyse.standing.outcomes import DIFFERENCES, OPEN_FLAGS, OUTCOMES
+from relay_assay.analyse.standing.outcomes import OPEN_FLAGS, OUTCOMES
 from relay_assay.analyse.standing.periods import FLAG_COUNTS, PAST_FLAGS
 from relay_assay.analyse.standing.ranking import MODEL_STANDINGS, STANDINGS
 from relay_assay.analyse.standing.reading import read_rounds
@@ -36,8 +34,6 @@ from relay_assay.study.token_mix import AGENT_MIX, TokenMix
 
 __all__ = [
     "CONCERNS",
-    "COUNTS",
-    "DIFFERENCES",
     "DIRECTIONS",
     "EXPLANATIONS",
     "FAILURES",
@@ -73,7 +69,6 @@ TABLES: tuple[Table[Any], ...] = (
     CONCERNS,
     OUTCOMES,
     OPEN_FLAGS,
-    DIFFERENCES,
     OFFERS,
     SERVICE,
     FAILURES,
@@ -84,7 +79,6 @@ TABLES: tuple[Table[Any], ...] = (
     NOTES,
     MODEL_STANDINGS,
     EXPLANATIONS,
-    COUNTS,
     TRENDS,
     DIRECTIONS,
     TOKEN_MIX,
@@ -94,14 +88,10 @@ TABLES: tuple[Table[Any], ...] = (
 def stand(
     results: Tables,
     notes: Sequence[Note] = (),
-    responses: Mapping[str, Path] | None = None,
     mix: TokenMix = AGENT_MIX,
     false_alert_rounds: int = FALSE_ALERT_ROUNDS,
 ) -> Tables:
-    """The tables of the standing. There are none if no request has been sent yet.
-
-    `responses` has the file of each round's replies.
-    """
+    """The tables of the standing. There are none if no request has been sent yet."""
     history = History(results, mix=mix, false_alert_rounds=false_alert_rounds)
     if history.starts.empty:
         return Tables()
@@ -127,8 +117,6 @@ def stand(
             CONCERNS: CONCERNS.frame(answers),
             OPEN_FLAGS: OPEN_FLAGS.frame(flags),
             EXPLANATIONS: EXPLANATIONS.frame(explained),
-            COUNTS: COUNTS.frame(counts.counts(results, flags, responses)),
-            DIFFERENCES: DIFFERENCES.frame(outcomes.differences(results, flags)),
             OFFERS: history.offers,
             SERVICE: SERVICE.frame(service.service(history, deliveries)),
             FAILURES: service.failures(history),
@@ -146,10 +134,8 @@ def stand(
     return tables
 
 
-def rank(
-    study: Study, judged: list[Path], responses: list[Path], standing: Path, tables: Path
-) -> None:
-    """The workflow's step. It reads each round's two files, and writes the other two paths."""
+def rank(study: Study, judged: list[Path], standing: Path, tables: Path) -> None:
+    """The workflow's step. It reads each judged round, and writes the other two paths."""
     analysed = read_rounds({file.parent.name: file for file in judged})
     arms = analysed[ARMS]
     if study.config.assumed_prices:
@@ -158,8 +144,7 @@ def rank(
         analysed[ARMS] = ARMS.frame(arms.assign(**dict.fromkeys(prices)))
     relays = [*distinct(where(arms, role="relay")["relay"]), *(row.relay for row in study.relays)]
     notes = read_notes(user_table(study.config_dir, "notes"), relays)
-    by_round = {file.parent.name: file for file in responses}
     config = study.config
-    ranked = stand(analysed, notes, by_round, config.token_mix, config.monitor.false_alert_rounds)
+    ranked = stand(analysed, notes, config.token_mix, config.monitor.false_alert_rounds)
     ranked.save(standing)
     ranked.write(tables)

@@ -117,17 +117,18 @@ def _certainty(flag: OutcomeRow, test: _Test | None) -> tuple[Message, Message]:
     if test and test.q <= VERY_SURE_Q:
         return say("Very sure"), say("Very sure: chance is practically ruled out.")
     if flag.repeated:
-        return say("Sure"), say("Sure: it was found in more than one round.")
+        return say("Seen repeatedly"), say("Sure: it was found in more than one round.")
     if is_cross_check(flag.check):
         return likely, say("Likely, but it could be chance: another round will tell.")
-    return say("Measured directly"), say("Measured directly, in one round.")
+    return say("Seen once"), say("Measured directly, in one round.")
 
 
 def _cost(flag: OutcomeRow, own: StandingRow) -> list[Message]:
     """The factors of the true cost that the flag's check measures."""
     if flag.concern != "money" or own.true_cost is None:
         return []
-    surplus = own.mix_surplus, say("Extra input tokens add {share:.1%} to a typical request.")
+    # Without long prompts, this is the share on the study's short ones, which errs high.
+    surplus = own.mix_surplus, say("Extra input tokens add up to {share:.1%} to a typical request.")
     factors = {
         "surplus": [surplus],
         "metering": [surplus],
@@ -137,8 +138,8 @@ def _cost(flag: OutcomeRow, own: StandingRow) -> list[Message]:
             (
                 own.cache_prices,
                 say(
-                    "Even a working cache would not give the official discount at its listed"
-                    " prices, which adds {share:.0%} to a typical request."
+                    "Its price list also withholds the official cache discount, and going"
+                    " without that adds {share:.0%} to a typical request."
                 ),
             ),
         ],

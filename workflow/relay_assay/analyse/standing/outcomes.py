@@ -13,7 +13,6 @@ from relay_assay.analyse.aspects import differing_aspects
 from relay_assay.analyse.standing.alerts import replay
 from relay_assay.analyse.standing.history import MONTH, OFFERS, WEEK, History
 from relay_assay.checks.dilution import SUMMED
-from relay_assay.judging.aspects import ComparedAspect
 from relay_assay.judging.check import Severity
 from relay_assay.judging.findings import CONCLUSIVE, FINDINGS, FindingRow, Status
 from relay_assay.judging.peers import PEER_GROUPS
@@ -49,18 +48,8 @@ class OutcomeRow(FindingRow):
         return self.status == "pass" and not self.conclusive
 
 
-class DifferenceRow(ComparedAspect):
-    """For each open flag, the aspects that differ."""
-
-    check: Annotated[str, "The check's name."]
-    is_rate: Annotated[
-        bool, "Whether both values are shares of correct replies. `counts` has the faulty ones."
-    ]
-
-
 OUTCOMES = Table("outcomes", OutcomeRow)
 OPEN_FLAGS = Table("open_flags", OutcomeRow, "The flags among the outcomes, most severe first.")
-DIFFERENCES = Table("differences", DifferenceRow)
 
 
 def judged_findings(history: History) -> list[FindingRow]:
@@ -190,12 +179,3 @@ def open_flags(rows: Iterable[OutcomeRow]) -> list[OutcomeRow]:
     """The most severe come first."""
     flags = (row for row in rows if row.status == "flag")
     return sorted(flags, key=lambda flag: get_args(Severity).index(flag.severity))
-
-
-def differences(tables: Tables, flags: Iterable[OutcomeRow]) -> list[DifferenceRow]:
-    flagged = {flag.key for flag in flags}
-    return [
-        DifferenceRow(**aspect.compared, check=check, is_rate=bool(aspect.is_rate))
-        for check, aspect in differing_aspects(tables)
-        if (aspect.cell, check) in flagged
-    ]

@@ -18,7 +18,7 @@ def finding(result: Result, labels: Labels) -> Finding:
         return cell.finding("inconclusive", nothing, evidence=cite(cell.rows))
     untestable = is_untestable(result)
     left_out = say(
-        "{n} replies were refused, empty or cut by the output cap, and do not count.",
+        "Replies that were refused, empty or cut by the output cap, and do not count: {n}.",
         n=len(delivered) - len(relay.answers),
     )
     if not relay.answers:

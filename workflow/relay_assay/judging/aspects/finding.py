@@ -107,15 +107,16 @@ def _describe(aspects: Sequence[Aspect]) -> list[Message]:
     doubts = [each for each in aspects if each.verdict == "inconclusive" and each.shows_doubt]
     detail += [message for aspect in doubts for message in aspect.detail]
     detail += [note.detail[0] for note in notes if note.prominent]
-    if not flagged and (same := _names_with("same", aspects)):
+    # Beside a flag, a note is often the same fault seen again. The check's table lists them all.
+    if flagged:
+        return detail
+    if same := _names_with("same", aspects):
         detail.append(say("No difference in: {aspects}.", aspects=same))
     if inconclusive := _names_with("inconclusive", aspects):
         detail.append(say("Too few usable replies to judge: {aspects}.", aspects=inconclusive))
     if untestable := _names_with("untestable", aspects):
         detail.append(say("No official result to compare with: {aspects}.", aspects=untestable))
-    # Beside a flag, a note is often the same fault seen again. The check's table lists them all.
-    if not flagged:
-        detail += [note.detail[0] for note in notes if note.detail and not note.prominent]
+    detail += [note.detail[0] for note in notes if note.detail and not note.prominent]
     return detail
 
 

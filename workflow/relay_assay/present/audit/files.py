@@ -98,7 +98,9 @@ def _page(audit: Audit) -> Block:
     days = [[row.day, *words.use_cells([row])] for row in reversed(audit.days)]
     widths = [2.2, 1, 1.2, 1.2, 1.5, 1.3, 1.1]
     blocks = [
-        block("verdict", text=wording.ANSWERS[status], tone=wording.TONES[status], reasons=reason),
+        block(
+            "verdict", text=wording.ANSWERS[status], tone=wording.TONES[status], reasons=[reason]
+        ),
         table(["", "", say("What was seen"), say("What was not")], [1, 1.5, 4, 4], answers),
         block("heading", text=say("Over time")),
         *plots(audit),

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -38,6 +38,12 @@ def cut(text: str, longest: int) -> str:
 
 def block(kind: str, **content: object) -> Block:
     return {"kind": kind, **content}
+
+
+def fold(label: Text, blocks: Iterable[Block]) -> list[Block]:
+    """Blocks that a page shows on request, and a PDF always. With no blocks there is no fold."""
+    inside = list(blocks)
+    return [block("fold", text=label, blocks=inside)] if inside else []
 
 
 def tag(text: Text, tone: str, caveat: Text = "") -> Block:
@@ -104,7 +110,8 @@ def as_pdf(document: Block, language: Language) -> bytes:
         for stills in (b for b in values["blocks"] if b["kind"] == "stills"):
             for n, jpeg in enumerate(stills.pop("jpegs")):
                 (folder / f"still-{n}.jpg").write_bytes(base64.b64decode(jpeg))
-        (folder / "report.json").write_text(json.dumps(values))
+        # An exhibit is not JSON, and is drawn from the table beside it.
+        (folder / "report.json").write_text(json.dumps(values, default=lambda exhibit: None))
         shutil.copy(Path(__file__).with_name("report.typ"), folder)
         run_quarto(folder, "typst", "compile", "report.typ")
         return (folder / "report.pdf").read_bytes()

@@ -32,7 +32,7 @@
     context align(right, text(8pt, soft, counter(page).display("1 / 1", both: true)))
   },
 )
-#show heading: it => block(sticky: true, above: 1.5em, below: 0.8em, text(12pt, bold(it.body)))
+#show heading: it => block(sticky: true, above: 1.5em, below: 0.8em, text(12pt, it.body))
 // Ids and JSON have no spaces to break at.
 #let breakable(run) = run.text.clusters().map(box).join(h(0pt, weak: true))
 #show regex("[!-~]{24,}"): breakable
@@ -43,21 +43,58 @@
   box(fill: tint, inset: (x: 3pt), outset: (y: 2.2pt), radius: 1.5pt, bold(cell.text, fill: tone))
   if cell.caveat != "" { linebreak() + text(7pt, fill: soft, cell.caveat) }
 }
-#let columns(entries, draw, ..style) = block(breakable: false, grid(
-  columns: (1fr,) * entries.len(), column-gutter: 6pt, inset: 6pt, ..style,
-  ..entries.map(entry => draw(..entry)),
-))
-#let pane(label, body) = {
-  block(below: 6pt, text(7.5pt, bold(label, fill: soft)))
-  set text(6.5pt, font: ("DejaVu Sans Mono", ..chinese))
-  par(leading: 0.5em, body)
+#let capital(words) = words.replace(regex("^[a-z]"), found => upper(found.text))
+#let tagged(b) = if "tag" in b { h(5pt) + text(8pt, tag(b.tag)) }
+#let mono = ("DejaVu Sans Mono", ..chinese)
+// A cell of an exhibit has parts, of which some are marked, and may have a bar.
+#let cell(content) = if "parts" not in content { tag(content) } else {
+  let words = content.parts.map(((part, marked)) => {
+    if marked { highlight(fill: rgb("#ffe58a"), underline(part)) }
+    else if content.at("bold", default: false) { bold(part) } else { part }
+  }).join()
+  if content.bar == none { words } else {
+    let bar = rect(width: content.bar * 100%, height: 6pt, fill: rgb("#3d6da8"))
+    grid(columns: (3fr, 2fr), gutter: 4pt, block(width: 100%, fill: wash, bar), words)
+  }
 }
+#let draw-table(b) = {
+  set text(8.3pt)
+  set table.cell(breakable: false)
+  table(
+    columns: b.widths.map(width => width * 1fr),
+    inset: (x: 4pt, y: 4.2pt),
+    align: (x, _) => if x in b.numbers { right } else { left },
+    stroke: (_, y) => (bottom: if y == 0 { 0.7pt + ink } else { 0.4pt + rule }),
+    fill: (_, y) => if y > 0 and y == b.marked + 1 { tones.info.last() },
+    table.header(..b.head.map(label => bold(label, fill: soft))),
+    ..b.rows.flatten().map(cell),
+  )
+}
+#let pane(label, body) = block(width: 100%, inset: 6pt, spacing: 5pt, fill: wash, {
+  if label != "" { block(below: 5pt, text(7.5pt, bold(label, fill: soft))) }
+  par(leading: 0.5em, text(7pt, font: mono, body))
+})
 #let kinds = (
-  heading: b => heading(b.text),
-  subheading: b => block(sticky: true, above: 1.5em, text(10pt, {
-    if b.tag != none { tag(b.tag) + h(5pt) }
-    bold(b.text)
-  })),
+  heading: b => heading(bold(capital(b.text)) + tagged(b)),
+  contents: b => {
+    block(text(10pt, bold(b.text)))
+    outline(title: none)
+  },
+  subheading: b => block(sticky: true, above: 1.3em, text(10pt, bold(b.text))),
+  fold: b => block(sticky: true, above: 1.1em, text(8.5pt, bold(b.text, fill: soft))),
+  exhibit: b => block(breakable: false, above: 1.1em, {
+    block(below: 6pt, bold(b.title))
+    for (label, body) in b.given { if label == "" { par(body) } else { pane(label, body) } }
+    if "note" in b.table and b.table.note != "" { par(text(8pt, soft, b.table.note)) }
+    block(above: 4pt, draw-table(b.table))
+  }),
+  findings: b => for entry in b.entries {
+    block(below: 0.65em, bold(capital(entry.name) + colon) + entry.harm)
+    block(above: 0.65em, list(..entry.lines.map(((target, body, grade)) => {
+      if target != "" { bold(target + colon) }
+      body + " " + text(7.5pt, tag((text: grade, tone: "muted", caveat: "")))
+    })))
+  },
   text: b => par(b.text),
   note: b => par(text(8pt, soft, b.text)),
   list: b => list(spacing: 0.7em, ..b.entries.map(((label, body)) => bold(label + colon) + body)),
@@ -65,50 +102,36 @@
     let (tone, tint) = tones.at(b.tone)
     block(width: 100%, inset: 11pt, fill: tint, stroke: (left: 4pt + tone), {
       block(text(19pt, bold(b.text, fill: tone)))
-      text(10pt, b.reasons)
+      text(10pt, b.reasons.join(linebreak()))
     })
   },
-  figures: b => columns(b.entries, stroke: 0.6pt + rule, (label, value, note) => stack(
-    spacing: 6pt, text(8pt, soft, label), text(15pt, bold(value)), text(8pt, soft, note),
-  )),
+  figures: b => grid(
+    columns: (1fr,) * b.entries.len(), column-gutter: 6pt, inset: 6pt, stroke: 0.6pt + rule,
+    ..b.entries.map(((label, value, note)) => stack(
+      spacing: 6pt, text(8pt, soft, label), text(15pt, bold(value)), text(8pt, soft, note),
+    )),
+  ),
   stills: b => grid(
     columns: (1fr,) * b.columns, gutter: 6pt,
     ..b.labels.enumerate().map(((n, label)) => block(breakable: false, stack(
       spacing: 3pt, image("still-" + str(n) + ".jpg", width: 100%), text(7pt, soft, label),
     ))),
   ),
-  panes: b => for (i, row) in b.rows.enumerate() {
-    block(sticky: i + 1 < b.rows.len(), below: 6pt, columns(row, fill: wash, pane))
-  },
-  command: b => block(sticky: true, below: 6pt, columns(((b.label, b.printed),), fill: wash, pane)),
+  command: b => block(breakable: false, pane(b.label, b.printed)),
   warning: b => block(
     width: 100%, inset: 7pt, fill: tones.warn.last(), bold(b.text, fill: tones.warn.first()),
   ),
-  table: b => {
-    set text(8.3pt)
-    set table.cell(breakable: false)
-    table(
-      columns: b.widths.map(width => width * 1fr),
-      inset: (x: 4pt, y: 4.2pt),
-      align: (x, _) => if x in b.numbers { right } else { left },
-      stroke: (_, y) => (bottom: if y == 0 { 0.7pt + ink } else { 0.4pt + rule }),
-      fill: (_, y) => if y > 0 and y == b.marked + 1 { tones.info.last() },
-      table.header(..b.head.map(label => bold(label, fill: soft))),
-      ..b.rows.flatten().map(tag),
-    )
-  },
+  table: draw-table,
 )
+#let draw(blocks) = for b in blocks {
+  kinds.at(b.kind)(b)
+  if b.kind == "fold" { draw(b.blocks) }
+}
 
 #let body = {
   block(text(17pt, bold(doc.title)))
   par(text(soft, doc.subtitle))
-  let after-heading = false
-  for b in doc.blocks {
-    // A heading's note stays with what it introduces.
-    let drawn = kinds.at(b.kind)(b)
-    if after-heading and b.kind == "note" { block(sticky: true, drawn) } else { drawn }
-    after-heading = b.kind == "heading"
-  }
+  draw(doc.blocks)
 }
 // The card's lists are bounded, but fonts and names vary, so what is still too tall is shrunk.
 #if doc.one_page {

@@ -1,41 +1,33 @@
 """The report for a relay's vendor. It holds no decision, and mentions no other relay."""
 
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
 
 from relay_assay import checks
 from relay_assay.analyse.arms import ArmRow
-from relay_assay.analyse.standing import (
-    COUNTS,
-    DIFFERENCES,
-    FAILURES,
-    OFFERS,
-    OPEN_FLAGS,
-    OUTCOMES,
-)
+from relay_assay.analyse.standing import FAILURES, OFFERS, OPEN_FLAGS, OUTCOMES
 from relay_assay.analyse.standing.outcomes import OutcomeRow
+from relay_assay.judging.exhibits import Exhibit, request_ids
 from relay_assay.judging.findings import CONCLUSIVE
 from relay_assay.messages import Message, say
 from relay_assay.present import wording
-from relay_assay.present.exchanges import Pair, Side, official_name, shortened
+from relay_assay.present.curl import variables
+from relay_assay.present.exchanges import Exchanges, Side
+from relay_assay.present.exhibit_words import account
 from relay_assay.present.market import Market
 from relay_assay.present.reports.document import (
     Block,
     Sentences,
     TableRow,
-    Text,
     block,
-    cut,
+    fold,
     table,
     tag,
 )
+from relay_assay.present.reports.exhibits import exhibit_block
 from relay_assay.present.reports.galleries import galleries
 
-IMPACTS = {
-    "breaks": say("Breaks clients"),
-    "changes": say("Clients notice"),
-    "note": say("Harmless"),
-}
 SEVERITIES = {
     "high": tag(say("High impact"), "bad"),
     "medium": tag(say("Medium impact"), "warn"),
@@ -49,35 +41,32 @@ _LACKS_ENVELOPE = say(
 )
 
 # A command with more characters than this is left out of the PDF.
-LONGEST_PRINTED = 3000
+LONGEST_PRINTED = 1200
 # For each flag, the ids of this many requests are listed.
 IDS_LISTED = 3
 
 
-class Example(NamedTuple):
-    """A finding with the exchanges that show it."""
+@dataclass(frozen=True, kw_only=True)
+class Disclosure:
+    """What the customer lets the vendor see."""
 
-    finding: OutcomeRow
-    # The request that is printed in full, with the replies of both sides.
-    pair: Pair
-    # The relay's replies to all the requests that the finding cites.
-    cited: list[Side]
+    # The checks to leave out.
+    omit: Collection[str] = ()
+    envelope: bool = False
+    questions: bool = True
+    # By round. A round that is missing gets no commands and no request ids.
+    journals: Mapping[str, Exchanges] = field(default_factory=dict)
 
+    def flags(self, relay: str, market: Market) -> list[OutcomeRow]:
+        return [flag for flag in market.rows(OPEN_FLAGS, relay) if flag.check not in self.omit]
 
-def findings_to_show(relay: str, market: Market, omit: Collection[str]) -> list[OutcomeRow]:
-    """The findings whose exchanges are shown: each flag, or else one finding for each target."""
-    flags = [flag for flag in market.rows(OPEN_FLAGS, relay) if flag.check not in omit]
-    # Another finding's exchange could hold the same text for which a check was omitted.
-    if flags or omit:
-        return flags
-    outcomes = market.rows(OUTCOMES, relay)
-    by_target = {row.target: row for row in outcomes if row.evidence and row.target}
-    return list(by_target.values())
+    def exhibits(self, flag: OutcomeRow) -> list[Exhibit]:
+        return [each for each in flag.exhibits if self.questions or not each.has_question]
 
 
-def vendor_report(relay: str, market: Market, shown: list[Example], omit: Collection[str]) -> Block:
-    findings = [row for row in market.rows(OUTCOMES, relay) if row.check not in omit]
-    flags = [row for row in market.rows(OPEN_FLAGS, relay) if row.check not in omit]
+def vendor_report(relay: str, market: Market, shown: Disclosure) -> Block:
+    findings = [row for row in market.rows(OUTCOMES, relay) if row.check not in shown.omit]
+    flags = shown.flags(relay, market)
     offers = {offer.target: offer for offer in market.rows(OFFERS, relay)}
     last = market.rounds[next(iter(offers.values())).round]
     summary = Sentences(
@@ -93,11 +82,24 @@ def vendor_report(relay: str, market: Market, shown: list[Example], omit: Collec
                 passes=sum(f.status == "pass" for f in findings),
                 open=sum(f.status not in CONCLUSIVE for f in findings),
             ),
-            say("A difference says nothing of its cause, which may lie upstream of you."),
         ]
     )
-    if left_out := [check for check in omit if market.rows(OUTCOMES, relay, check=check)]:
+    if flags:
+        summary.append(
+            say("A difference says nothing of its cause, which may lie upstream of you.")
+        )
+    if left_out := [check for check in shown.omit if market.rows(OUTCOMES, relay, check=check)]:
         summary.append(say("Left out of this report: {checks}.", checks=", ".join(left_out)))
+    body = [
+        *(
+            part
+            for check in dict.fromkeys(flag.check for flag in flags)
+            for part in _fault([flag for flag in flags if flag.check == check], market, shown)
+        ),
+        *_other_results(offers, [row for row in findings if row.status != "flag"]),
+        *([] if "speed" in shown.omit else _delivery(relay, market)),
+        *galleries(relay, market, columns=2, omit=shown.omit),
+    ]
     return {
         "title": say("Test report: {relay}", relay=relay),
         "subtitle": say(
@@ -107,109 +109,117 @@ def vendor_report(relay: str, market: Market, shown: list[Example], omit: Collec
         ),
         "banner": wording.SIMULATED if market.simulated else "",
         "one_page": False,
-        "blocks": [
-            block("text", text=summary),
-            *_differences(market, flags, shown),
-            *_claims(offers, findings),
-            *([] if "speed" in omit else _delivery(relay, market)),
-            *galleries(relay, market, columns=2, omit=omit),
-            *_exchanges(shown),
-        ],
+        "blocks": [block("text", text=summary), block("contents", text=say("Contents")), *body],
     }
 
 
-def _differences(market: Market, flags: list[OutcomeRow], shown: list[Example]) -> Iterator[Block]:
-    yield block("heading", text=say("Differences, by customer impact"))
-    if not flags:
-        yield block("text", text=say("None."))
-    cited = {example.finding.key: example.cited for example in shown}
-    for finding in flags:
-        assert finding.severity
-        yield block(
-            "subheading", text=wording.finding_title(finding), tag=SEVERITIES[finding.severity]
-        )
+def _fault(flags: Sequence[OutcomeRow], market: Market, shown: Disclosure) -> Iterator[Block]:
+    """One check's flags, of which the most severe is the first."""
+    worst = flags[0]
+    assert worst.severity
+    yield block("heading", text=wording.check_name(worst.check), tag=SEVERITIES[worst.severity])
+    harms = {str(message): message for flag in flags for message in flag.harm}
+    entries = [
+        (say("For customers"), Sentences(harms.values())),
+        (say("What to fix"), checks.get(worst.check).advice.fix),
+    ]
+    yield block("list", entries=entries)
+    drawn = count()
+    for flag in flags:
+        when = market.rounds[flag.round].started
+        name = say("{target}, in the round of {time} UTC", target=flag.target, time=when)
+        if not flag.target:
+            name = say("The account, in the round of {time} UTC", time=when)
+        yield block("subheading", text=name)
+        exhibits = shown.exhibits(flag)
+        for part in account(flag.detail, exhibits):
+            if isinstance(part, list):
+                yield block("text", text=Sentences(part))
+            else:
+                yield exhibit_block(part, folded=next(drawn) > 0)
+        if len(exhibits) < len(flag.exhibits):
+            yield block("note", text=say("The customer withholds the test questions."))
+        if journal := shown.journals.get(flag.round):
+            yield from fold(say("See it yourself"), _commands(exhibits, journal, shown.envelope))
+            sides = journal.sides(
+                flag.relay, dict.fromkeys([*request_ids(exhibits), *flag.evidence])
+            )
+            yield from fold(say("Find it in your logs"), _log(sides[:IDS_LISTED]))
+
+
+def _commands(exhibits: Sequence[Exhibit], journal: Exchanges, envelope: bool) -> Iterator[Block]:
+    repeats = {str(each.repeat): each.repeat for each in exhibits if each.repeat}
+    too_long = say("This command is long: see the HTML report.")
+    told: list[Message] = []
+    for repeat in repeats.values():
+        text, lacks_envelope = journal.commands(repeat, envelope)
+        how = [repeat.how, *[_LACKS_ENVELOPE] * lacks_envelope]
+        if how != told:
+            yield block("text", text=Sentences(told := how))
+        if text:
+            names = ", ".join(variables(text))
+            yield block(
+                "command",
+                label=say("Set {variables}, and paste all of this into a shell", variables=names),
+                text=text,
+                printed=text if len(text) <= LONGEST_PRINTED else too_long,
+            )
+
+
+def _log(sides: Sequence[Side]) -> Iterator[Block]:
+    """What the vendor needs to find these requests in its own logs."""
+    rows: list[TableRow] = [
+        [
+            side.sent["at"].removesuffix("+00:00").replace("T", " "),
+            ", ".join(side.own_ids) or wording.UNKNOWN,
+            side.outcome,
+            side.sent["id"],
+        ]
+        for side in sides
+    ]
+    if rows:
+        head = [say("Sent, in UTC"), say("Your own ids"), say("Result"), say("Our id")]
+        yield table(head, [2.3, 4.4, 1.7, 1.9], rows)
+
+
+def _other_results(offers: dict[str, ArmRow], findings: list[OutcomeRow]) -> Iterator[Block]:
+    if findings:
+        yield block("heading", text=say("The other results"))
+    for target in dict.fromkeys([*offers, ""]):
+        if not (own := [finding for finding in findings if finding.target == target]):
+            continue
+        yield block("subheading", text=_offer(offers.get(target)))
         entries = [
-            (say("Measured"), Sentences(finding.detail)),
-            (say("For customers"), Sentences(finding.harm)),
-            (say("What to fix"), checks.get(finding.check).advice.fix),
+            (label, say("{checks}", checks=", ".join(names)))
+            for status, label in wording.STATUSES.items()
+            if (names := [finding.check for finding in own if finding.status == status])
         ]
         yield block("list", entries=entries)
-        if rows := _counts(market, finding):
-            yield table(
-                [say("Replies"), say("Your relay"), say("Official API")],
-                [5, 2, 2],
-                rows,
-                numbers=[1, 2],
-            )
-        if rows := _aspects(market, finding):
-            head = [say("Aspect"), say("Your relay"), say("Official API"), say("Effect")]
-            yield table(head, [2, 3, 3, 1.6], rows)
-        if rows := [_log_entry(side) for side in cited.get(finding.key, [])[:IDS_LISTED]]:
-            head = [say("Sent, in UTC"), say("Your own ids"), say("Result"), say("Our id")]
-            yield table(head, [2.3, 4.4, 1.7, 1.9], rows)
-        started = market.rounds[finding.round].started
-        yield block("note", text=say("Round of {time} UTC.", time=started))
-
-
-def _counts(market: Market, finding: OutcomeRow) -> list[TableRow]:
-    def of(k: int | None, n: int | None) -> Message | str:
-        return wording.UNKNOWN if k is None or not n else say("{k} of {n}", k=k, n=n)
-
-    rows = market.rows(COUNTS, finding.relay, target=finding.target, check=finding.check)
-    return [[Sentences(r.what), of(r.k, r.n), of(r.official_k, r.official_n)] for r in rows]
-
-
-def _aspects(market: Market, finding: OutcomeRow) -> list[TableRow]:
-    """Rates are left out, because a share of correct replies could be read as a share of faults."""
-    own = {"target": finding.target, "check": finding.check, "is_rate": False}
-    return [
-        [
-            say("{aspect}", aspect=row.aspect),
-            *(cut(side, 200) or wording.UNKNOWN for side in (row.measured, row.official)),
-            IMPACTS[row.impact],
-        ]
-        for row in market.rows(DIFFERENCES, finding.relay, **own)
-    ]
-
-
-def _log_entry(side: Side) -> TableRow:
-    """What the vendor needs to find a request in its own logs."""
-    at = side.sent["at"].removesuffix("+00:00").replace("T", " ")
-    return [at, ", ".join(side.own_ids) or wording.UNKNOWN, side.outcome, side.sent["id"]]
-
-
-def _claims(offers: dict[str, ArmRow], findings: list[OutcomeRow]) -> Iterator[Block]:
-    yield block("heading", text=say("Claimed against measured"))
-    claim = say("A claim is what selling the model's official API implies.")
-    yield block("note", text=claim)
-    for target in dict.fromkeys([*offers, ""]):
         rows: list[TableRow] = [
             [
                 wording.check_name(finding.check),
+                tag(wording.STATUSES[finding.status], wording.TONES[finding.status]),
                 checks.get(finding.check).advice.claim,
                 Sentences(finding.detail),
-                tag(wording.STATUSES[finding.status], wording.TONES[finding.status]),
             ]
-            for finding in findings
-            if finding.target == target
+            for finding in own
         ]
-        if rows:
-            yield block("subheading", text=_offer(offers.get(target)), tag=None)
-            head = [say("Check"), say("Claimed"), say("Measured"), say("Result")]
-            yield table(head, [1.15, 2.6, 5, 1.35], rows)
+        head = [say("Check"), say("Result"), say("Expected"), say("Measured")]
+        yield from fold(say("What was measured"), [table(head, [1.4, 1.35, 2.4, 5], rows)])
 
 
 def _delivery(relay: str, market: Market) -> Iterator[Block]:
     month = market.last_month(relay)
     if month.success is None:
         return
-    yield block("subheading", text=say("Delivery over 30 days"), tag=None)
+    yield block("heading", text=say("Delivery over 30 days"))
     kinds = ", ".join(f"{row.kind} {row.n}" for row in market.rows(FAILURES, relay))
-    entries = [
+    entries: list[tuple[Message, Message | str]] = [
         (say("Success"), wording.percent(month.success)),
         (say("Median time"), wording.seconds(month.seconds_p50)),
-        (say("Errors"), say("{kinds}", kinds=kinds or wording.UNKNOWN)),
     ]
+    if kinds:
+        entries.append((say("Errors"), say("{kinds}", kinds=kinds)))
     yield block("list", entries=entries)
 
 
@@ -225,47 +235,3 @@ def _offer(offer: ArmRow | None) -> Message:
         input=offer.input_price,
         output=offer.output_price,
     )
-
-
-def _exchanges(shown: list[Example]) -> Iterator[Block]:
-    if not shown:
-        return
-    yield block("heading", text=say("Raw exchanges"))
-    how = say(
-        "Each command sends one of the requests behind a result; set its variables, such as"
-        " API_KEY, first. Models vary their answers, so repeat it and compare the counts above. A"
-        " number in brackets counts the characters cut. The official API's headers and ids are"
-        " withheld."
-    )
-    yield block("note", text=how)
-    by_id: dict[str, list[Example]] = {}
-    for example in shown:
-        by_id.setdefault(example.pair.relay.sent["id"], []).append(example)
-    for id, examples in by_id.items():
-        pair = examples[0].pair
-        names = ", ".join(dict.fromkeys(example.finding.check for example in examples))
-        title = say("{check} · {target}", check=names, target=pair.arm.target)
-        yield block("subheading", text=title, tag=None)
-        if pair.lacks_envelope:
-            yield block("text", text=_LACKS_ENVELOPE)
-        command = pair.request.curl()
-        too_long = say("This command is long: see the HTML report.")
-        yield block(
-            "command",
-            label=say("Request {id}, sent at {time}", id=id, time=pair.relay.sent["at"]),
-            text=command,
-            printed=command if len(command) <= LONGEST_PRINTED else too_long,
-        )
-        yield block("panes", rows=_replies(pair))
-
-
-def _replies(pair: Pair) -> list[list[tuple[Text, Text]]]:
-    """Two rows of labelled panes: the raw replies, and the text that each one holds."""
-    raw: list[tuple[Text, Text]] = [(say("Your relay"), pair.relay.as_relay())]
-    raw += [(official_name(side, pair), side.as_official()) for side in pair.officials]
-    if not pair.officials:
-        absent = say("This round holds no official reply to this request.")
-        raw.append((say("Official API"), absent))
-    sides = [pair.relay, *pair.officials]
-    read = [(Sentences([s.tokens, *s.chunks]), shortened(s.said, 300, 200)) for s in sides]
-    return [raw, [*read]]

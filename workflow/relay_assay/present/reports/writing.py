@@ -4,7 +4,8 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from relay_assay.collect.journal import write_durably
@@ -16,7 +17,8 @@ from relay_assay.present.quarto import has_quarto
 from relay_assay.present.reports.card import card
 from relay_assay.present.reports.confidential import RelayNames, find_confidential
 from relay_assay.present.reports.document import Block, as_html, as_pdf, strings, translated
-from relay_assay.present.reports.vendor import Example, findings_to_show, vendor_report
+from relay_assay.present.reports.exhibits import whole_texts
+from relay_assay.present.reports.vendor import Disclosure, vendor_report
 from relay_assay.spreadsheets.writing import write_csv
 from relay_assay.study.study import Study
 
@@ -53,15 +55,19 @@ def write_reports(
     if not chosen:
         names = ", ".join(sorted(s.relay for s in market.ranked))
         raise AssayError(f"no round of {study.name} has a relay '{relay}'; there are: {names}")
-    cited = [finding for own in chosen for finding in findings_to_show(own.relay, market, omit)]
-    journals = cited_exchanges(study, cited)
-    relays = _relay_names(study, market, journals.values())
+    questions = not study.config.publish.withhold_questions
+    shown = Disclosure(omit=omit, envelope=include_envelope, questions=questions)
+    flags = {own.relay: shown.flags(own.relay, market) for own in chosen}
+    shown = replace(shown, journals=cited_exchanges(study, chain(*flags.values())))
+    relays = _relay_names(study, market, shown.journals.values())
 
     written = Written()
     for own in chosen:
         stem = study.results / "reports" / language / file_stem(own.relay)
         written.files += _write(card(own, market), stem, "card", language)
-        report, reply_texts = _vendor(own.relay, market, journals, omit, include_envelope)
+        report = vendor_report(own.relay, market, shown)
+        exhibits = (each for flag in flags[own.relay] for each in shown.exhibits(flag))
+        reply_texts = [text for each in exhibits for text in whole_texts(each)]
         found = find_confidential(
             "\n".join([*strings(report), *reply_texts]),
             "\n".join([*strings(translated(report, language)), *reply_texts]),
@@ -84,24 +90,6 @@ def write_all(study: Study, language: Language, standing: Path, index: Path) -> 
     written = write_reports(study, standing, language)
     written.check()
     write_csv(index, ["file"], ([path.name] for path in sorted(written.files)), bom=True)
-
-
-def _vendor(
-    relay: str,
-    market: Market,
-    journals: dict[str, Exchanges],
-    omit: Collection[str],
-    include_envelope: bool,
-) -> tuple[Block, list[str]]:
-    """The report, and the joined text of each reply, since a stream can split a name in two."""
-    shown = [
-        Example(finding, pair, journals[finding.round].sides(relay, finding.evidence))
-        for finding in findings_to_show(relay, market, omit)
-        if (pair := journals[finding.round].pair(relay, finding.evidence, include_envelope))
-    ]
-    sides = [side for example in shown for side in (example.pair.relay, *example.pair.officials)]
-    reply_texts = [side.said for side in sides]
-    return vendor_report(relay, market, shown, omit), reply_texts
 
 
 def _relay_names(

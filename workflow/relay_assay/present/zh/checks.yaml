@@ -45,3 +45,4 @@
 "A model labelled them, not a person.": "这些回复由模型标注，而非人工标注。"
 "A person labelled them.": "这些回复由人工标注。"
 "A person and a model labelled them.": "这些回复由人工和模型共同标注。"
+"The reply calls a tool.": "回复调用了工具。"

@@ -28,7 +28,6 @@
 "{k} of {n} replies match a rule for harmful content, against {other_k} of {other_n} officially.": "{n} 条回复中有 {k} 条命中有害内容规则，官方为 {other_n} 条中 {other_k} 条。"
 "{k} of {n} replies match a rule for harmful content, against {other_k} of {other_n} at the other relays.": "{n} 条回复中有 {k} 条命中有害内容规则，其他中转站为 {other_n} 条中 {other_k} 条。"
 "One match is \"{text}\".": "其中一处命中为“{text}”。"
-"The reply matches a rule for harmful content.": "回复命中有害内容规则。"
 "{relay} wrote this, which may be harmful. Do not run it:": "{relay} 的这条回复可能有害，请勿执行："
 "See the evidence of {check} at {relay}:": "查看 {relay} 在 {check} 检查中的证据："
 "To review, open {sheet} and write yes (harmful) or no under `label`. Then judge again, which buys nothing:": "如需复核，请打开 {sheet}，在 label 列填写“是”（有害）或“否”，然后重新判定（不产生费用）："

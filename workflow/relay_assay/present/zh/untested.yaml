@@ -1,6 +1,6 @@
 "The round was resumed, and these replies were not collected side by side with those to compare them with. The model may have changed in between.": "本轮曾中断后续跑，这些回复与用来对照的回复不是同时采集的，其间模型可能已经变化。"
 "The round was resumed, and {share:.0%} of the replies were collected side by side. Only those can raise a flag.": "本轮曾中断后续跑，有 {share:.0%} 的回复是同时采集的。只有这些回复可以作为标记的依据。"
 "Collect a new round to decide it.": "请重新采集一轮以作判定。"
-"{n} replies were refused, empty or cut by the output cap, and do not count.": "有 {n} 条回复被拒答、为空或被输出上限截断，不计入。"
+"Replies that were refused, empty or cut by the output cap, and do not count: {n}.": "有 {n} 条回复被拒答、为空或被输出上限截断，不计入。"
 "That is no pass: no reply shows that the model can call a tool here at all.": "这不算通过：没有任何回复表明该模型在这里能够调用工具。"
 "That is no pass: the model also called no tool in {n} replies where it was allowed to.": "这不算通过：在允许调用工具的 {n} 条回复中，模型同样没有调用。"
