@@ -2,6 +2,7 @@
 
 import html
 import io
+import json
 import re
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 import yaml
 from pypdf import PdfReader
 
+from builders import row
 from buyer.made_up import Tables
 from checks.test_exhibits import EACH_KIND
 from relay_assay.analyse import flow
@@ -18,7 +20,7 @@ from relay_assay.campaign.studies import open_study
 from relay_assay.checks import NAMES
 from relay_assay.cli import main
 from relay_assay.collect.journal import Journal
-from relay_assay.judging.exhibits import Count, Counts, Line, Pair, Part
+from relay_assay.judging.exhibits import Count, Counts, Line, Pair, Part, pair
 from relay_assay.judging.exhibits.kinds import stored
 from relay_assay.messages import say
 from relay_assay.present import wording
@@ -357,16 +359,12 @@ def test_own_names_and_fixed_wording_are_no_leak(data, refused):
 
 
 def test_an_official_error_loses_what_identifies_the_account():
-    body = (
-        '{"error":"Limit for org-Ab12Cd34 at acme.cloud.example, trace 77aa88bb","request_id":"z9"}'
-    )
-    headers = {"x-trace-id": "77aa88bb", "x-ratelimit-limit": "5000"}
-    received = {"status": 429, "headers": headers, "body": body, "seconds": 1, "broke": None}
-    sent = {"arm": "official/m/chat", "url": "https://acme.cloud.example/v1"}
-    assert Side(sent, received).as_official() == (
-        "HTTP 429, 1.00 s\n\n"
-        '{"error":"Limit for [withheld] at [withheld], trace [withheld]","request_id":"[withheld]"}'
-    )
+    error = "Limit of 5000 for org-Ab12Cd34 at acme.cloud.example, trace 77aa88bb"
+    headers = json.dumps({"x-trace-id": "77aa88bb", "x-ratelimit-limit": "5000"})
+    official = row("official", text="", error_message=error, headers=headers)
+    (line,) = pair(say("Reply"), {}, row("a"), official).lines
+    shown = "".join(part.text for part in line.other)
+    assert shown == "Limit of 5000 for [withheld] at [withheld], trace [withheld]"
 
 
 def test_a_name_split_between_events_is_read_whole():

@@ -7,14 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from relay_assay import kinds, wire
 from relay_assay.collect import evidence
 from relay_assay.collect.journal import Journal, Record
 from relay_assay.collect.plan import Arm, Plan, Probe
 from relay_assay.judging.exhibits import Repeat, request_ids
-from relay_assay.judging.exhibits.pairs import ID_WORD, WITHHELD
 from relay_assay.judging.findings import FindingRow
 from relay_assay.messages import Message, say
 from relay_assay.present.curl import Sent
@@ -27,13 +25,6 @@ HEAD, TAIL = 900, 500
 # Given as `head`, this shows the whole text.
 WHOLE = -1
 
-_ID_FIELD = re.compile(
-    r'("(?:id|\w*(?:_id|Id|ID|[sS]ignature|fingerprint|identifier|_key)|user|organization|project'
-    r'|encrypted_content)"\s*:\s*)(?:"(?:[^"\\]|\\.)*"?|\d+)'
-)
-# The link to a file contains the id of its job.
-_LINK = re.compile(r'https?:[^"\s]+')
-_ID_HEADER = re.compile(r"id$|organization|project|account|ray$")
 _REQUEST_ID = re.compile(r"(?:request|trace|correlation)-?id$|^cf-ray$")
 
 
@@ -111,37 +102,8 @@ class Side:
         """The raw reply, with its headers."""
         headers = [f"{name}: {value}" for name, value in self.received["headers"].items()]
         body = shortened(self.received["body"], head, tail)
-        return self._text(shortened("\n".join(headers), head, 0), body)
-
-    def as_official(self, head: int = HEAD, tail: int = TAIL) -> str:
-        """The raw reply without headers, or anything that identifies the account or a request."""
-        body = ID_WORD.sub(WITHHELD, _ID_FIELD.sub(rf'\1"{WITHHELD}"', self.received["body"]))
-        if not self.is_text:
-            body = _LINK.sub(WITHHELD, body)
-        private = [v for name, v in self.received["headers"].items() if _ID_HEADER.search(name)]
-        # A cloud deployment's host is named after its owner.
-        if self.sent["url"].startswith("http"):
-            private.append(urlsplit(self.sent["url"]).hostname)
-        for value in private:
-            body = body.replace(value, WITHHELD) if len(value) >= 6 else body
-        return self._text("", shortened(body, head, tail))
-
-    def _text(self, headers: str, body: str) -> str:
-        return f"{self.outcome}\n{headers}".strip() + f"\n\n{body}".rstrip()
-
-
-@dataclass(frozen=True)
-class Pair:
-    """A request, with the relay's reply and the official replies."""
-
-    arm: Arm
-    prompt: str
-    request: Sent
-    relay: Side
-    # One for each protocol over which the official API was sent the same request.
-    officials: list[Side]
-    # The request was sent in an envelope, and `request` has a placeholder for that.
-    lacks_envelope: bool = False
+        start = f"{self.outcome}\n{shortened('\n'.join(headers), head, 0)}"
+        return start.strip() + f"\n\n{body}".rstrip()
 
 
 class Commands(NamedTuple):
@@ -275,18 +237,6 @@ class Exchanges:
             return _in_envelope(sent, asked, self._envelopes[asked.envelope.digest])
         return sent
 
-    def pair(
-        self, relay: str | None, ids: Iterable[str], include_envelope: bool = False
-    ) -> Pair | None:
-        """The first of these requests that has a reply, with the official replies to it."""
-        for side in self.sides(relay, ids):
-            asked, request = self.request(side), self._as_sent(side, include_envelope)
-            lacks_envelope = bool(asked.envelope) and not include_envelope
-            return Pair(
-                self.arm(side), asked.prompt, request, side, self.officials(side), lacks_envelope
-            )
-        return None
-
 
 def _in_envelope(sent: Sent, request: Request, envelope: Envelope) -> Sent:
     """The journal holds an envelope once, and not in each request, so this is encoded again."""
@@ -302,9 +252,3 @@ def cited_exchanges(study: Study, findings: Iterable[FindingRow]) -> dict[str, E
     for finding in findings:
         cited[finding.round] += [*finding.evidence, *request_ids(finding.exhibits)]
     return {round: Exchanges(Journal(study.journals, round), ids) for round, ids in cited.items()}
-
-
-def official_name(side: Side, pair: Pair) -> Message:
-    if side.protocol == pair.relay.protocol:
-        return say("Official API")
-    return say("Official API, over {protocol}", protocol=side.protocol)

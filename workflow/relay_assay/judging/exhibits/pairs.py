@@ -29,6 +29,9 @@ ID_WORD = re.compile(
     r"(?=[\w-]*[A-Z\d])[\w-]{6,}"
     r"|\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b"
 )
+# A cloud deployment's host is named after its owner.
+_HOST = re.compile(r"\b(?:[\w-]{1,63}\.){1,6}(?:com|net|org|io|ai|cn|dev|app|cloud|example)\b")
+_ID_HEADER = re.compile(r"id$|organization|project|account|ray$")
 QUESTION_WORKLOADS = ("bank", "dilution")
 # The characters that are shown of each end of a prompt.
 PROMPT_KEPT = 200
@@ -52,7 +55,7 @@ def pair(
     request = _request(probes, row)
     if other and other.error_message:
         # An error message may name the customer's account, and a vendor may be shown it.
-        other = other._replace(error_message=ID_WORD.sub(WITHHELD, other.error_message))
+        other = other._replace(error_message=_without_account(other))
     return Pair(
         title=title,
         prompt=cut(request.prompt, PROMPT_KEPT) if request else "",
@@ -166,3 +169,12 @@ def _settings(request: Request, names: Sequence[str]) -> Iterator[str]:
             value = [tool.name for tool in value]
         for key, each in value.items() if name.startswith("extra_") else [(name, value)]:
             yield f"{key}: {cut(json.dumps(each, ensure_ascii=False))}"
+
+
+def _without_account(row: Response) -> str:
+    """The error message, without its ids, its hosts and the values of its id headers."""
+    message = _HOST.sub(WITHHELD, ID_WORD.sub(WITHHELD, row.error_message or ""))
+    for name, value in json.loads(row.headers or "{}").items():
+        if _ID_HEADER.search(name) and len(value) >= 6:
+            message = message.replace(value, WITHHELD)
+    return message
