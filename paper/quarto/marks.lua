@@ -7,14 +7,21 @@ function Div(div)
 end
 
 -- Where a figure has no alt text of its own, as an author's may not, a screen reader gets its caption.
+local function with_alt(figure, caption)
+  if FORMAT ~= "html" or figure.attributes["fig-alt"] or not caption then return end
+  figure.content = figure.content:walk({
+    Image = function(image)
+      image.attributes["fig-alt"] = image.attributes["fig-alt"] or pandoc.utils.stringify(caption)
+      return image
+    end,
+  })
+  return figure
+end
+
 function FloatRefTarget(float)
-  if FORMAT == "html" and float.type == "Figure" and not float.attributes["fig-alt"] then
-    float.content = float.content:walk({
-      Image = function(image)
-        image.attributes["fig-alt"] = image.attributes["fig-alt"] or pandoc.utils.stringify(float.caption_long)
-        return image
-      end,
-    })
-    return float
-  end
+  if float.type == "Figure" then return with_alt(float, float.caption_long) end
+end
+
+function Figure(figure)
+  return with_alt(figure, figure.caption.long)
 end

@@ -118,7 +118,7 @@ def test_the_vendor_gets_a_command_the_counts_and_its_own_ids(study):
     assert report(study, HOSTILE) == 0
     page = html.unescape(path_of(study, HOSTILE, "vendor.html").read_text())
     assert "-H 'anthropic-version: 2023-06-01'" in page and """'x-api-key: '"$API_KEY\"""" in page
-    assert "Set LAB_URL, API_KEY, and paste" in page
+    assert "Set LAB_URL, API_KEY, and paste" in page and "Requests sent: 1." in page
     own, n = re.search(r"That was so in (\d+) of (\d+) replies, against 0 of", page).groups()
     assert own == n and page.count("Text is added to the answer") == 1
 
@@ -133,8 +133,8 @@ def test_the_board_opens_a_flag_on_the_request_and_both_replies(study, visit):
     write_board(study, flow.path(study, flow.STANDING), study.results / "board.html")
     page = visit(study.results / "board.html", 360, scripts=1)
     page.locator(".matrix tr", has_text="panic").locator("a.bad").click()
-    request, own, official = page.locator(".evidence:visible .panes > div > pre").all_inner_texts()
-    assert len(request) > 20 and official and ADVERT not in official
+    own, official = page.locator("dialog:visible .sides .data").all_inner_texts()
+    assert official and ADVERT not in official
     assert own.startswith(official) and own.endswith(ADVERT)
 
 

@@ -19,7 +19,7 @@ JARGON = re.compile(
     "|".join(
         [
             rf"(?<![\w.-])(?:{'|'.join(CODES)})(?![\w-])",
-            r"\b[qpn] ?[=<≤] ?\d|\bq\b|\de-\d",
+            r"\b[qpn] ?[=<≤] ?\d|\bq\b|(?<![\w-])\d[\d.]*e-\d+\b",
             r"\b[CSN]{4}\b|\b[Ll]abel [CSN]\b",
             r"(?:(?<![\w.,])\d[\d.]*[,、] ?(?!\d{3}\b)){3}",
             r"\{\w+\}",

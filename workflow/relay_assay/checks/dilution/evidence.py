@@ -33,7 +33,8 @@ def exhibits_for(
 ) -> list[Exhibit]:
     """`others` are the replies that the relay's were compared with."""
     ours, theirs = _by_item(cell, cell.whole.rows), _by_item(cell, others)
-    compared = (_counts(item, ours[item], theirs[item], others) for item in ours if item in theirs)
+    shared = enumerate((item for item in ours if item in theirs), 1)
+    compared = (_counts(item, place, ours[item], theirs[item], others) for place, item in shared)
     counts = [shown for _, shown in sorted(compared, key=lambda pair: -pair[0])]
     pairs = (_pair(cell, row, others, theirs) for row in standing_out[:REPLIES])
     return [*counts[:1], *pairs, *counts[1:ITEMS]]
@@ -63,6 +64,7 @@ def _by_item(cell: Cell, rows: Sequence[Response]) -> dict[_Item, list[tuple[Res
 
 def _counts(
     item: _Item,
+    place: int,
     ours: Sequence[tuple[Response, str]],
     theirs: Sequence[tuple[Response, str]],
     others: Sequence[Response],
@@ -77,7 +79,7 @@ def _counts(
         return variance and abs(own[answer] / n - other[answer] / m) / variance**0.5
 
     shown = sorted(own | other, key=lambda answer: (-gap(answer), answer))[:ANSWERS]
-    title = say("How often each side gave each answer.")
+    title = say("How often each side gave each answer to prompt {n}.", n=place)
     if item.topic:
         title = say('How often each side made each pick for "{topic}".', topic=item.topic)
     example, _ = max(ours, key=lambda pair: own[pair[1]] / n - other[pair[1]] / m)

@@ -123,8 +123,10 @@
   ),
   table: draw-table,
 )
-#let draw(blocks) = for b in blocks {
-  kinds.at(b.kind)(b)
+#let draw(blocks) = for (n, b) in blocks.enumerate() {
+  // What introduces a command stays on its page.
+  let introduces = b.kind == "text" and blocks.slice(n + 1).any(next => next.kind == "command")
+  if introduces { block(sticky: true, b.text) } else { kinds.at(b.kind)(b) }
   if b.kind == "fold" { draw(b.blocks) }
 }
 

@@ -109,8 +109,22 @@ def vendor_report(relay: str, market: Market, shown: Disclosure) -> Block:
         ),
         "banner": wording.SIMULATED if market.simulated else "",
         "one_page": False,
-        "blocks": [block("text", text=summary), block("contents", text=say("Contents")), *body],
+        "blocks": [
+            block("text", text=summary),
+            *([block("note", text=_how_to_run(market))] if flags else []),
+            block("contents", text=say("Contents")),
+            *body,
+        ],
     }
+
+
+def _how_to_run(market: Market) -> Sentences:
+    key = say("The commands below need bash and curl, and a key for your relay in API_KEY.")
+    lab = say(
+        "For a simulated relay, run `assay lab STUDY --round ROUND`, and set LAB_URL to its"
+        " address, which ends with the port."
+    )
+    return Sentences([key, lab] if market.simulated else [key])
 
 
 def _fault(flags: Sequence[OutcomeRow], market: Market, shown: Disclosure) -> Iterator[Block]:
@@ -148,22 +162,23 @@ def _fault(flags: Sequence[OutcomeRow], market: Market, shown: Disclosure) -> It
 
 
 def _commands(exhibits: Sequence[Exhibit], journal: Exchanges, envelope: bool) -> Iterator[Block]:
+    """The commands that need the same instructions stand together under them."""
     repeats = {str(each.repeat): each.repeat for each in exhibits if each.repeat}
     too_long = say("This command is long: see the HTML report.")
-    told: list[Message] = []
-    for repeat in repeats.values():
-        text, lacks_envelope = journal.commands(repeat, envelope)
-        how = [repeat.how, *[_LACKS_ENVELOPE] * lacks_envelope]
-        if how != told:
-            yield block("text", text=Sentences(told := how))
-        if text:
-            names = ", ".join(variables(text))
-            yield block(
-                "command",
-                label=say("Set {variables}, and paste all of this into a shell", variables=names),
-                text=text,
-                printed=text if len(text) <= LONGEST_PRINTED else too_long,
+    for how in {str(repeat.how): repeat.how for repeat in repeats.values()}.values():
+        alike = [repeat for repeat in repeats.values() if repeat.how == how]
+        commands = [journal.commands(repeat, envelope) for repeat in alike]
+        lacks_envelope = any(command.lacks_envelope for command in commands)
+        yield block("text", text=Sentences([how, _LACKS_ENVELOPE] if lacks_envelope else [how]))
+        for repeat, (text, _) in zip(alike, commands, strict=True):
+            label = say(
+                "Set {variables}, and paste all of this into a shell once. Requests sent: {n}.",
+                variables=", ".join(variables(text)),
+                n=len(repeat.requests) * repeat.times,
             )
+            if text:
+                printed = text if len(text) <= LONGEST_PRINTED else too_long
+                yield block("command", label=label, text=text, printed=printed)
 
 
 def _log(sides: Sequence[Side]) -> Iterator[Block]:
@@ -171,7 +186,7 @@ def _log(sides: Sequence[Side]) -> Iterator[Block]:
     rows: list[TableRow] = [
         [
             side.sent["at"].removesuffix("+00:00").replace("T", " "),
-            ", ".join(side.own_ids) or wording.UNKNOWN,
+            "\n".join(side.own_ids) or wording.UNKNOWN,
             side.outcome,
             side.sent["id"],
         ]
@@ -179,7 +194,7 @@ def _log(sides: Sequence[Side]) -> Iterator[Block]:
     ]
     if rows:
         head = [say("Sent, in UTC"), say("Your own ids"), say("Result"), say("Our id")]
-        yield table(head, [2.3, 4.4, 1.7, 1.9], rows)
+        yield table(head, [1.4, 6, 1.2, 1.9], rows)
 
 
 def _other_results(offers: dict[str, ArmRow], findings: list[OutcomeRow]) -> Iterator[Block]:

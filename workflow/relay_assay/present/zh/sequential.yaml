@@ -4,7 +4,7 @@
 "{k} of its {n} replies are left out as refusals, empty replies or error texts, against {official_k} of {official_n} officially.": "它的 {n} 条回复中有 {k} 条因拒答、为空或是错误文本而被排除；官方的 {official_n} 条中有 {official_k} 条。"
 "About {share:.0%} of its replies ({low:.0%} to {high:.0%}) are unlike those that they were compared with. That does not say which model wrote them, and a model with similar habits could have written more.": "它的回复中约有 {share:.0%}（{low:.0%} 至 {high:.0%}）与用来对照的回复不像。这并不说明它们出自哪个模型；若掺入的模型习惯相近，实际比例可能更高。"
 "It was so slow that the other relays went on without it.": "它太慢，其他中转站没有再等它。"
-"How often each side gave each answer.": "双方给出各个答案的次数。"
+"How often each side gave each answer to prompt {n}.": "双方对提示词 {n} 给出各个回答的次数。"
 'How often each side made each pick for "{topic}".': "对“{topic}”，双方给出各个选择的次数。"
 "Send it {n} times, and count the answers.": "发送 {n} 次，并统计各个答案。"
 "A reply that stands out. The marked picks are rare on the other side.": "一条与众不同的回复。标出的选择在另一方很少出现。"
