@@ -118,7 +118,7 @@ def test_the_vendor_gets_a_command_the_counts_and_its_own_ids(study):
     assert report(study, HOSTILE) == 0
     page = html.unescape(path_of(study, HOSTILE, "vendor.html").read_text())
     assert "-H 'anthropic-version: 2023-06-01'" in page and """'x-api-key: '"$API_KEY\"""" in page
-    assert "Set LAB_URL, API_KEY, and paste" in page and "Requests sent: 1." in page
+    assert "Set LAB_URL, API_KEY, and paste this once (requests sent: 1)" in page
     own, n = re.search(r"That was so in (\d+) of (\d+) replies, against 0 of", page).groups()
     assert own == n and page.count("Text is added to the answer") == 1
 

@@ -172,7 +172,7 @@ def _commands(exhibits: Sequence[Exhibit], journal: Exchanges, envelope: bool) -
         yield block("text", text=Sentences([how, _LACKS_ENVELOPE] if lacks_envelope else [how]))
         for repeat, (text, _) in zip(alike, commands, strict=True):
             label = say(
-                "Set {variables}, and paste all of this into a shell once. Requests sent: {n}.",
+                "Set {variables}, and paste this once (requests sent: {n})",
                 variables=", ".join(variables(text)),
                 n=len(repeat.requests) * repeat.times,
             )

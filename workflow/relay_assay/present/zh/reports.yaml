@@ -180,7 +180,7 @@
 "The customer withholds the test questions.": "客户未公开测试题目。"
 "See it yourself": "自行复现"
 "Find it in your logs": "在贵方日志中查找"
-"Set {variables}, and paste all of this into a shell once. Requests sent: {n}.": "先设置 {variables}，再把以下全部内容粘贴到终端运行一次。共发送 {n} 个请求。"
+"Set {variables}, and paste this once (requests sent: {n})": "先设置 {variables}，再粘贴运行一次（共发送 {n} 个请求）"
 "The other results": "其余结果"
 "{checks}": "{checks}"
 "Expected": "应有的表现"
