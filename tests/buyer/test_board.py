@@ -19,7 +19,7 @@ from relay_assay.judging.exhibits import (
 )
 from relay_assay.judging.exhibits.kinds import stored
 from relay_assay.messages import say
-from relay_assay.present.board.building import write_board
+from relay_assay.present.board.building import write_boards
 
 HOSTILE = '"><img src=x onerror=alert(1)><script>x</script>{{ 7*7 }}'
 CHECKS = dict.fromkeys(
@@ -62,15 +62,19 @@ def board(tmp_path_factory):
     (study.config_dir / "notes.csv").write_text(
         'relay,date,topic,note,link\ngood,2026-11-02,retention,<b>30 days</b>,"https://a.example/""x"\n'
     )
-    written = board_of(study)
-    write_board(study, flow.path(study, flow.STANDING), written.with_name("board.zh.html"), "zh")
-    return written
+    return board_of(study, "zh").with_name("board.html")
 
 
-def board_of(study):
+def board_of(study, language="en"):
     flow.run(study, "standing")
-    write_board(study, flow.path(study, flow.STANDING), study.results / "board.html")
-    return study.results / "board.html"
+    return write_boards(study, language)
+
+
+def test_a_chinese_board_is_renewed_once_it_exists(tmp_path):
+    study = Tables().cell("a").study(tmp_path)
+    assert board_of(study).name == "board.html"
+    (study.results / "board.zh.html").write_text("stale")
+    assert "m 的首选" in board_of(study).read_text("utf-8")
 
 
 @pytest.mark.parametrize("width", [1280, 360])
@@ -113,7 +117,7 @@ def test_each_kind_of_exhibit_is_drawn_with_its_figures_as_text(visit, board):
 
     assert bars(counts) == (["75.0%", "10.0%"], ["30 of 40 (75%)", "2 of 20 (10%)"])
     assert counts.locator(".other small").inner_text() == "Other relays"
-    assert bars(series) == (["100.0%", "25.0%"], ["2,000", "500"])
+    assert bars(series) == (["100.0%", "25.0%"], ["2,000 (+1,500)", "500"])
     assert ledger.locator(".item td").all_inner_texts() == ["", "12", "125,000", "10", "1.2500"]
     assert ledger.locator("mark").inner_text() == "0.2500"
 

@@ -64,7 +64,7 @@ def compare(args: argparse.Namespace) -> int:
         stderr.hosts(plan)
     max_usd = agree_on_cap(stderr, request, quotes, args.max_usd)
     folder = args.output or new_workspace(Path(), request)
-    ranking = run_comparison(plan, folder, Spend(max_usd), token_mix)
+    ranking = run_comparison(plan, folder, Spend(max_usd), token_mix, args.lang)
     monitoring: list[Step] = []
     # A pipe cannot be read again.
     if ranking.board and all(path.is_file() for path in args.files):

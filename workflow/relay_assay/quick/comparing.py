@@ -29,7 +29,7 @@ from relay_assay.collect.state import State
 from relay_assay.judging.findings import FINDINGS
 from relay_assay.judging.tables import CellKey, Tables
 from relay_assay.messages import Message, say
-from relay_assay.present.board.building import write_board
+from relay_assay.present.board.building import write_boards
 from relay_assay.present.language import Language, translate
 from relay_assay.quick.books import notes_on_prices, with_books
 from relay_assay.quick.comparison_plan import ComparisonPlan
@@ -152,7 +152,11 @@ class Ranking:
 
 
 def run_comparison(
-    plan: ComparisonPlan, folder: Path, spend: Spend, token_mix: TokenMix | None = None
+    plan: ComparisonPlan,
+    folder: Path,
+    spend: Spend,
+    token_mix: TokenMix | None = None,
+    language: Language = "en",
 ) -> Ranking:
     """Buys what the folder lacks, and ranks the providers by everything that it then holds."""
     request = plan.combined()
@@ -175,8 +179,7 @@ def run_comparison(
 
     board = None
     if flow.path(study, flow.STANDING).exists() and not missing:
-        board = study.results / "board.html"
-        write_board(study, flow.path(study, flow.STANDING), board)
+        board = write_boards(study, language)
 
     notes = notes_on_prices(request.notes, plan.requests, study)
     if request.basis == "reference" and entries[0].outcome:

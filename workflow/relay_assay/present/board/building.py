@@ -36,8 +36,17 @@ _TABLES_BY_NAME = {table.name: table for table in TABLES}
 def renew_board(study: Study) -> Path:
     """Outside the workflow: judge the rounds that are new, and write the board."""
     flow.renew(study, "standing")
-    board = study.results / "board.html"
-    write_board(study, flow.path(study, flow.STANDING), board)
+    return write_boards(study)
+
+
+def write_boards(study: Study, language: Language = "en") -> Path:
+    """The English board, and the Chinese one if it has ever been asked for. Returns the last."""
+    boards: dict[Language, Path] = {"en": study.results / "board.html"}
+    chinese = study.results / "board.zh.html"
+    if language == "zh" or chinese.exists():
+        boards["zh"] = chinese
+    for written_in, board in boards.items():
+        write_board(study, flow.path(study, flow.STANDING), board, written_in)
     return board
 
 
