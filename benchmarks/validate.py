@@ -14,8 +14,14 @@ from validation import report
 from validation.engine import Bench, verdicts
 
 # Each is a module of `validation` with a function `run(bench)`.
-DEFAULT = ("accuracy", "dilution", "sequential", "peers", "conduct", "changes", "audits")
-ON_REQUEST = ("probes", "harms", "agent", "verdict", "gateways", "envelope", "video", "open_models")
+DEFAULT = (
+    *("accuracy", "dilution", "sequential", "peers", "conduct", "changes", "audits"),
+    "markets",
+)
+ON_REQUEST = (
+    *("probes", "harms", "agent", "verdict", "gateways", "envelope", "video", "open_models"),
+    "hard_markets",
+)
 NEED_A_FILE = ("choice_counts", "model_counts", "scoring")
 PAGE = Path(__file__).parents[1] / "docs" / "validation.md"
 

@@ -7,7 +7,7 @@ import pytest
 
 import validate
 from relay_assay.stats import accuracy as stats
-from validation import accuracy, claims, planted, report
+from validation import accuracy, claims, markets, planted, report
 from validation.engine import POOLED, Bench, Claim, interval, verdicts
 
 
@@ -21,6 +21,10 @@ def test_one_run_of_each_experiment_observes_every_claim_and_refutes_none(
     page = tmp_path / "validation.md"
     page.write_text(f"Before\n{report.START}\nold figures\n{report.END}\nAfter\n")
     monkeypatch.setattr(validate, "PAGE", page)
+    # A whole comparison is slow, and tests/quick/test_ranking.py runs one.
+    whole = markets.compare
+    monkeypatch.setattr(markets, "compare", lambda *given: whole(*given, "--checks", "surplus"))
+    monkeypatch.setattr(markets, "MOST", markets.FEWEST)
     code = validate.main(["--runs", "0.001", "--jobs", "1", "--write"])
     assert code == 0, capsys.readouterr().out
 

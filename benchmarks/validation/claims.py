@@ -67,6 +67,10 @@ AUDIT_ALARM = at_most(0.02, "audit: an honest month has a finding")
 AUDIT_DAY = Claim("audit: a cache that falls to 30% is dated to the day", 0.9, under=0)
 AUDIT_COST = Claim("audit: the cost of that drop is within 15%")
 
+# The ranking of `assay compare`
+FIRST_WITH_KEY = Claim("ranking: an honest provider is first, with an official key", 0.95, under=0)
+FIRST_BY_PEERS = Claim("ranking: an honest provider is first, by peers", 0.9, under=0)
+
 # Nothing is promised of these. The first shows that the tests above could have flagged.
 CAUGHT = Claim("a fault is flagged")
 FLAGGED = Claim("an honest relay is flagged")

@@ -6,18 +6,13 @@ from their names, as in HARMS=stream,honest.
 
 import json
 import os
-import socket
 import sys
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-
-import uvicorn
 
 from validation import claims, lab, rewrites
 from validation.engine import Bench, Claim, Observation
@@ -169,7 +164,9 @@ def check(rng: Random, name: str) -> Iterator[Observation]:
 
 def result_of(rng: Random, relay: Relay) -> dict[str, Any]:
     """What the command prints. It is told only what a buyer knows."""
-    with _serving(rng, relay) as url, TemporaryDirectory() as scratch:
+    app = lab.app_with(relay.faults, relay.peers, rng.randrange(10**6))
+    app = relay.rewriter.around(app, "/relay/", rng)
+    with lab.serving(app) as url, TemporaryDirectory() as scratch:
         if relay.peers:
             command = ["compare", str(_providers(url, relay.peers, Path(scratch)))]
         else:
@@ -190,21 +187,3 @@ def _providers(url: str, peers: int, folder: Path) -> Path:
     path = folder / "providers.csv"
     path.write_text("\n".join(["name,url,key,model,input_price,output_price", *rows]))
     return path
-
-
-@contextmanager
-def _serving(rng: Random, relay: Relay) -> Iterator[str]:
-    """A fresh lab for each run, in a thread, which is cheaper to start than a process."""
-    app = lab.app_with(relay.faults, relay.peers, rng.randrange(10**6))
-    app = relay.rewriter.around(app, "/relay/", rng)
-    settings = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_keep_alive=3600)
-    server = uvicorn.Server(settings)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()

@@ -4,15 +4,20 @@ import csv
 import io
 import json
 import os
+import socket
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
+from itertools import product
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
 from unittest.mock import patch
 
+import uvicorn
 import yaml
 from starlette.types import ASGIApp
 
@@ -28,8 +33,9 @@ from relay_assay.collect.privacy import Masker
 from relay_assay.collect.responses import read_journal
 from relay_assay.judging.findings import FINDINGS
 from relay_assay.lab.app import create_app
-from relay_assay.lab.config import LabConfig, Relay
+from relay_assay.lab.config import LabConfig, Model, Relay
 from relay_assay.lab.endpoint import Endpoint
+from relay_assay.lab.faults.base import Fault
 from relay_assay.lab.model import Vendor
 from relay_assay.lab.protocols import PROTOCOLS as PROTOCOLS
 from relay_assay.lab.video import config as video_config
@@ -43,6 +49,7 @@ PROBE_CHECKS = list(checks.NAMES[checks.NAMES.index("echo") : checks.NAMES.index
 VIDEO_CHECKS = list(video.KIND.checks)
 VIDEO_MODELS, VIDEO_PRICE = video_jobs.MODELS, video_jobs.USD_PER_MILLION
 VIDEO_FAULTS, VIDEO_TRAITS = get_args(video_config.VideoFault), get_args(video_config.VideoTrait)
+PRICE_NAMES = ("input", "output", "cache_read", "cache_write")
 KEY, OFFICIAL_KEY = "LAB_KEY", "LAB_OFFICIAL_KEY"
 
 type Config = Mapping[str, Any]
@@ -102,27 +109,71 @@ def shipped_lab() -> Iterator[tuple[str, list[tuple[Any, bool]]]]:
     opened = open_study(HOME, "lab")
     planted = read_lab(opened).relays
 
-    def honest(row: Any) -> bool:
-        # Failing now and then is unreliable, but not dishonest.
-        faults = planted[row.relay].active("r1", row.model)
-        return all(fault.honest or fault.kind == "failures" for fault in faults)
-
     with running_lab(opened, "r1") as url:
-        yield url, [(row, honest(row)) for row in opened.relays]
+        yield (
+            url,
+            [
+                (row, _is_honest(planted[row.relay].active("r1", row.model)))
+                for row in opened.relays
+            ],
+        )
+
+
+def _is_honest(faults: Sequence[Fault]) -> bool:
+    # Failing now and then is unreliable, but not dishonest.
+    return all(fault.honest or fault.kind == "failures" for fault in faults)
+
+
+@cache
+def shipped_offers(model: str) -> list[tuple[list[Config], float, bool, bool]]:
+    """For each relay and round of the `lab` study: its faults, its multiple of the official price,
+    whether it is honest, and whether it runs new-api."""
+    opened = open_study(HOME, "lab")
+    config, offers = read_lab(opened), []
+    for relay, round in product(config.relays.values(), opened.rounds):
+        faults = relay.active(round.name, model)
+        planted = [f.model_dump(exclude_unset=True, exclude={"rounds", "models"}) for f in faults]
+        price = config.price_list(relay)[model].input / config.models[model].prices.input
+        offers.append((planted, price, _is_honest(faults), relay.balance == "new-api"))
+    return offers
+
+
+def unpaced_models() -> dict[str, Model]:
+    """The shipped lab's. Streams that come at once take less CPU, and only `streaming` minds."""
+    unpaced = {"chunk_seconds": 0, "think_seconds": 0}
+    models = read_lab(open_study(HOME, "lab")).models
+    return {name: model.model_copy(update=unpaced) for name, model in models.items()}
+
+
+def app_for(models: Mapping[str, Model], relays: Mapping[str, Config], seed: int) -> ASGIApp:
+    config = LabConfig.model_validate({"models": models, "relays": relays})
+    return create_app(config, seed=seed, round="r1", answers={}, options={})
 
 
 def app_with(faults: Sequence[Config], peers: int, seed: int) -> ASGIApp:
     """The shipped lab's models, and one relay with these faults and a balance, at `/relay`."""
-    models = read_lab(open_study(HOME, "lab")).models
-    # Streams that come at once take less CPU. Only `streaming` needs their pace.
-    unpaced = {"chunk_seconds": 0, "think_seconds": 0}
-    models = {name: model.model_copy(update=unpaced) for name, model in models.items()}
+    models = unpaced_models()
     # At the highest efforts it reasons for as long as real models do.
     models = models | {"thinker": models["astra"].model_copy(update={"reasoning_tokens": 200})}
     relays: dict[str, Config] = {f"peer{number}": {} for number in range(peers)}
     relays["relay"] = {"faults": faults, "balance": "new-api"}
-    config = LabConfig.model_validate({"models": models, "relays": relays})
-    return create_app(config, seed=seed, round="r1", answers={}, options={})
+    return app_for(models, relays, seed)
+
+
+@contextmanager
+def serving(app: ASGIApp) -> Iterator[str]:
+    """A fresh lab for each run, in a thread, which is cheaper to start than a process."""
+    settings = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_keep_alive=3600)
+    server = uvicorn.Server(settings)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def sources(market: Config, model: str, seed: int, envelope: Config | None) -> dict[str, Source]:

@@ -110,6 +110,14 @@ def test_the_model_ranks_before_decision_and_cost_and_a_dead_relay_is_last():
     ]
 
 
+def test_a_wrong_bill_ranks_below_a_few_failures_and_a_relay_that_mostly_fails_is_last():
+    tables = Tables().cell("dying", delivered=1, requests=9, accuracy="inconclusive")
+    tables.cell("swap", **WORSE).cell("padded", prices=(3, 15), **PADDED)
+    standings = tables.cell("flaky", delivered=94).standings()
+    assert list(standings) == ["flaky", "padded", "swap", "dying"]
+    assert standings["flaky"].decision == standings["padded"].decision == "fix first"
+
+
 def test_each_model_has_a_standing_of_its_own():
     tables = Tables().cell("a", prices=(5, 25)).cell("a", target="other", prices=(1, 5), **WORSE)
     tables.cell("b").cell("b", target="other", delivered=96).cell("c", balance="flag")

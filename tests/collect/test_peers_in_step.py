@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from builders import REQUEST, by_relay, detail, round_of, row
-from helpers.relay import after_preflight, answer, error, slowly
+from helpers.relay import after_preflight, answer, error, keeping_the_cap, slowly
 from relay_assay.checks import dilution
 from relay_assay.checks.dilution import peers
+from relay_assay.collect.responses import read_journal
 from relay_assay.questions.pick_lists import list_candidate
 from relay_assay.questions.sequence import Waves
 
@@ -51,6 +52,15 @@ def test_a_dead_peer_holds_nobody_up_and_is_not_compared_when_it_returns(market,
     assert market.collect() == 0
     assert sorted(statuses(market)) == list("fipp")
     assert [sum(r.workload == "dilution" for r in market.rows(n)) for n in "ad"] == [20, 0]
+
+
+def test_a_peer_that_paused_at_its_share_of_the_cap_catches_up(market, server):
+    server.script |= dict.fromkeys("abc", keeping_the_cap(lambda call: answer(listed("teal"))))
+    # It needs $0.60 of the $1, and has used its quarter soon after the lists begin.
+    server.script["d"] = keeping_the_cap(lambda call: answer(listed("teal"), (2000, 2)))
+    assert market.collect(max_usd=1) == 0
+    assert read_journal(market.journal()).resumed == {"d/big/chat"}
+    assert statuses(market) == list("pppp")
 
 
 @pytest.mark.parametrize(("seconds", "asked"), [(60, "abc"), (90, "ab")])

@@ -50,6 +50,8 @@ def turns(run: Run, workers: list[Worker]) -> Iterator[None]:
         _give_up_on_the_hopeless(run, relays)
         waiting = [worker for worker in waiting if worker.paused]
     _give_up_on_the_hopeless(run, relays)
+    if any(worker.stop_kind == "expensive" for worker in relays):
+        yield  # peers that are asked in step may have been waiting for it
 
 
 def _names(workers: Sequence[Worker]) -> set[str]:

@@ -31,7 +31,7 @@ _MODEL_RANKS: dict[verdict.Answer, int] = {"pass": 0, "inconclusive": 1, "untest
 class StandingRow(Row):
     """A row for each relay, sorted by `model`, then by decision, then from cheap to expensive."""
 
-    place: Annotated[int, "Its place, from 1. A relay that failed half of its requests is last."]
+    place: Annotated[int, "Its place, from 1. A relay that failed most of its requests is last."]
     relay: RelayName
     decision: Annotated[Decision, "`primary`, `backup`, `fix first` or `reject`."]
     reasons: Annotated[list[Message], "The reasons for the decision."]
@@ -99,8 +99,13 @@ def standings(history: History, evidence: Evidence) -> list[StandingRow]:
     rows = [_demoted_if_expensive(row, primaries, targets) for row in rows]
 
     sums = history.frame(ARMS, MONTH).groupby("relay")[["delivered", "requests"]].sum()
-    answering = set(sums.query("2 * delivered > requests").index)
-    rows.sort(key=lambda row: _sort_key(row, row.relay in answering))
+    answering = set(sums.query("2 * delivered >= requests > 0").index)
+    harmful = {
+        answer.relay
+        for answer in evidence.answers
+        if answer.status == "flag" and answer.concern in ("money", "safety")
+    }
+    rows.sort(key=lambda row: _sort_key(row, row.relay in answering, row.relay in harmful))
     return [replace(row, place=place) for place, row in enumerate(rows, 1)]
 
 
@@ -197,13 +202,16 @@ def _demoted_if_expensive(
     return replace(row, decision="backup", reasons=[reason], stored_grounds=grounds)
 
 
-def _sort_key(row: StandingRow, is_answering: bool) -> tuple[bool, int, bool, int, float, str]:
+def _sort_key(
+    row: StandingRow, is_answering: bool, is_harmful: bool
+) -> tuple[bool, int, bool, int, bool, float, str]:
     """The model counts before the cost, because a relay that swaps it is cheap for that reason."""
     return (
         not is_answering,
         _MODEL_RANKS[row.model],
         row.tier != "verified",
         get_args(Decision).index(row.decision),
+        is_harmful,
         float("inf") if row.price is None else row.price,
         row.relay,
     )

@@ -153,11 +153,11 @@ def wanted(data: RoundData) -> Iterator[batches.Wanted]:
         going = [cell.arm for cell in cells if cell.arm.key not in left_out]
         ends = (batches.planned_trials(c.arm, collected.plan.probes, design) for c in cells)
         done = max(end[question] for end in ends)
-        # Those that the cap stopped go on in the next run, and will need the others then.
-        capped = sum(collected.stop_kinds.get(cell.arm.key) == "cap" for cell in cells)
+        # Those that the cap stopped go on later. If that is in the next run, they need the others.
+        capped = [cell.arm for cell in cells if collected.stop_kinds.get(cell.arm.key) == "cap"]
         batch = next((each for each in stats.batches(design.trials) if each.stop > done), None)
-        if batch and (not done or len(going) > max(1, capped)):
-            yield from (batches.Wanted(arm.key, question, batch) for arm in going)
+        if batch and (not done or len(going) > max(1, len(capped))):
+            yield from (batches.Wanted(arm.key, question, batch) for arm in going + capped)
 
 
 def _too_slow(cells: Sequence[Cell]) -> set[str]:
