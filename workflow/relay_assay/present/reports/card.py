@@ -185,7 +185,7 @@ def _by_check(flags: Sequence[ExplanationRow]) -> Iterator[Block]:
         groups[flag.check, str(flag.wrong)].append(flag)
     for (check, _), group in groups.items():
         lines = [
-            (cut(flag.target, 28), Sentences([*flag.amount, *flag.cost]), Phrases(flag.grade))
+            (cut(flag.target, 48), Sentences([*flag.amount, *flag.cost]), Phrases(flag.grade))
             for flag in group
         ]
         yield {"name": wording.check_name(check), "harm": Sentences(group[0].wrong), "lines": lines}

@@ -121,8 +121,9 @@ def vendor_report(relay: str, market: Market, shown: Disclosure) -> Block:
 def _how_to_run(market: Market) -> Sentences:
     key = say("The commands below need bash and curl, and a key for your relay in API_KEY.")
     lab = say(
-        "For a simulated relay, run `assay lab STUDY --round ROUND`, and set LAB_URL to its"
-        " address, which ends with the port."
+        "For a simulated relay, run `assay lab STUDY --round {round}`, and set LAB_URL to its"
+        " address, which ends with the port.",
+        round=[*market.rounds][-1],
     )
     return Sentences([key, lab] if market.simulated else [key])
 

@@ -192,4 +192,4 @@
 "Round of {time} UTC.": "{time} UTC 的一轮。"
 "Price index": "价格指数"
 "The commands below need bash and curl, and a key for your relay in API_KEY.": "下文的命令需要 bash 和 curl，并须把贵方中转站的密钥设为 API_KEY。"
-"For a simulated relay, run `assay lab STUDY --round ROUND`, and set LAB_URL to its address, which ends with the port.": "若是模拟的中转站，请运行 `assay lab STUDY --round ROUND`，并把 LAB_URL 设为它的地址（到端口号为止）。"
+"For a simulated relay, run `assay lab STUDY --round {round}`, and set LAB_URL to its address, which ends with the port.": "若是模拟的中转站，请运行 `assay lab STUDY --round {round}`，并把 LAB_URL 设为它的地址（到端口号为止）。"
