@@ -83,7 +83,8 @@ def test_no_sentence_is_translated_twice():
 
 def test_messages_are_made_only_by_say_or_read_from_a_file():
     files = {path.name for path, _ in first_arguments({"Message"})}
-    assert files == {"messages.py", "language.py", "ranking.py", "own_check.py", "own_methods.py"}
+    readers = {"tables.py", "language.py", "ranking.py", "own_check.py", "own_methods.py"}
+    assert files == {"messages.py", *readers}
 
 
 @pytest.mark.parametrize(

@@ -234,7 +234,7 @@ def test_forbidden_tools_are_named_and_no_calls_make_no_figure(tmp_path):
     found = Summary(tmp_path / "summary.json")
     assert [r.n for r in found.tables.calls] == [125] and drawn.calls(found) is None
 
-    call = {"n_calls": 1, "calls": json.dumps([{"name": "web_search"}])}
+    call = {"n_calls": 1, "calls": json.dumps([{"name": "web_search", "arguments": "{}"}])}
     allowed = row("a", tool_choice="auto", n_calls=1, calls=json.dumps([{"name": "asked_for"}]))
     rows = [*quiet, row("a", **call), row("a", **call), allowed]
     text = paper(tmp_path, round_of(rows, checks=["permissions"]))
