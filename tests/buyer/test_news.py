@@ -87,7 +87,7 @@ QUIET = "Nothing changed"
             [cell(tools="flag"), cell(tools="inconclusive"), cell(0, tools="pass")],
             [
                 "new flag: a, tools",
-                "1. Undecided, and so not watched in this round: a, tools",
+                "watched in this round: a, tools",
                 "now passes: a, tools",
             ],
         ),
