@@ -17,10 +17,12 @@ from validation.engine import Bench, verdicts
 DEFAULT = (
     *("accuracy", "dilution", "sequential", "peers", "conduct", "changes", "audits"),
     "markets",
+    "monitoring",
 )
 ON_REQUEST = (
     *("probes", "harms", "agent", "verdict", "gateways", "envelope", "video", "open_models"),
     "hard_markets",
+    "monitored",
 )
 NEED_A_FILE = ("choice_counts", "model_counts", "scoring")
 PAGE = Path(__file__).parents[1] / "docs" / "validation.md"

@@ -62,6 +62,11 @@ MODEL_CHANGE_ALARM = at_most(0.05, "changes: a study reports a model that did no
 SURPLUS_ALARM = at_most(0, "surplus: an honest relay is flagged")
 BALANCE_ALARM = at_most(0, "balance: an honest relay is flagged")
 
+# Monitoring, with six providers and a round a day
+FALSE_ALERT = at_most(1 / 365, "monitoring: an honest day has an alert")
+SWAP_ALERT = Claim("monitoring: a full swap alerts within one round", 0.95, under=0)
+SHARE_ALERT = Claim("monitoring: a 30% share alerts within three rounds", 0.8, under=0)
+
 # Audits of logs
 AUDIT_ALARM = at_most(0.02, "audit: an honest month has a finding")
 AUDIT_DAY = Claim("audit: a cache that falls to 30% is dated to the day", 0.9, under=0)

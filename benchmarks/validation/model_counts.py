@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
-from validation import files, peers, planted, product, sequential
+from validation import files, monitoring, peers, planted, product, sequential
 from validation.engine import Bench, Observation
 from validation.planted import Model
 
@@ -38,6 +38,7 @@ def run(bench: Bench) -> None:
     bench.repeat_each(200, in_waves, [(bench.file, pair) for pair in PAIRS])
     cases = [(bench.file, pair, market) for market in MARKETS for pair in PAIRS]
     bench.repeat_each(20, among_peers, cases)
+    bench.repeat_each(3, monitored, [(bench.file, pair) for pair in PAIRS])
 
 
 @cache
@@ -69,3 +70,7 @@ def among_peers(
     rng: Random, path: Path, pair: tuple[str, str], market: str
 ) -> Iterator[Observation]:
     yield from peers.compare(rng, f"real models, {market}", *models(path, pair), MARKETS[market])
+
+
+def monitored(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observation]:
+    yield from monitoring.faults(rng, "real models", *models(path, pair))

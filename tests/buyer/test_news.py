@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from collections import Counter
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -10,14 +11,17 @@ import pytest
 from buyer.made_up import Tables
 from helpers.fixtures import server, study
 from helpers.relay import answer, error
+from helpers.studies import REQUESTS
 from relay_assay.analyse import rounds, standing
 from relay_assay.analyse.arms import ARMS
 from relay_assay.analyse.standing.news import news_in
 from relay_assay.campaign import monitoring
-from relay_assay.campaign.buying import Spend
+from relay_assay.campaign.buying import Spend, Unfinished
+from relay_assay.campaign.collecting import collect_round
 from relay_assay.commands import news
 from relay_assay.commands import round as round_command
 from relay_assay.errors import AssayError
+from relay_assay.study.config import Round
 
 __all__ = ["server", "study"]
 
@@ -209,6 +213,34 @@ def test_a_retest_that_fails_loses_no_news(study, server, add_round, monkeypatch
 
 def test_a_round_with_no_room_to_send_anything_has_no_news(add_round):
     assert add_round(ALERT, cap=1e-9)[::2] == (2, 0)
+
+
+def test_a_retest_that_was_left_open_can_be_finished(study, server):
+    study.config |= {"rounds": [], "checks": ["surplus", "text"]}
+    retest = Round(name="20261201T000000Z-retest1", checks=["surplus"], relays=["a"])
+    calls = itertools.count()
+    server.script["a"] = lambda call: answer() if next(calls) < 4 else error(401)
+    with pytest.raises(Unfinished):
+        collect_round(study.open(), retest, Spend(5))
+    server.script["a"] = lambda call: answer()
+    assert not study.collect(round=retest.name)
+    rows = study.rows(round=retest.name)
+    assert Counter(row.relay for row in rows) == {"a": REQUESTS, "official": REQUESTS}
+
+
+def test_a_round_asks_less_and_learns_from_the_official_replies_before_it(study, server, add_round):
+    study.relays.pop("b")
+    study.config |= {"checks": ["dilution"], "dilution": {"sequential": True}}
+    study.config["monitor"] = {"requests": 8}
+    for _ in range(3):
+        add_round()
+    plans = [next(study.journal(entry.name).plans()) for entry in study.open().rounds]
+    known = [plan["context"]["big"]["waves"]["known"] for plan in plans]
+    assert [{arm: len(own) for arm, own in each.items()} for each in known] == [
+        {},
+        {"official/big/chat": 8},
+        {"official/big/chat": 16},
+    ]
 
 
 def test_expensive_checks_take_turns(study):

@@ -7,8 +7,11 @@ from relay_assay.judging.cells import RoundData
 from relay_assay.questions.pick_lists import OUTPUT_TOKENS, list_candidate
 from relay_assay.questions.sequence import Waves
 from relay_assay.study.config import Round
-from relay_assay.study.study import Study
+from relay_assay.study.study import Study, is_timestamped
 from relay_assay.wire.types import Request
+
+# In monitoring, so many of the latest official replies teach the score before a round begins.
+KNOWN_REPLIES = 60
 
 
 def fresh_waves(study: Study, request: Request, streams: bool) -> Waves:
@@ -24,9 +27,11 @@ def fresh_waves(study: Study, request: Request, streams: bool) -> Waves:
     )
 
 
-def waves_for(study: Study, entry: Round, target: str, request: Request) -> Waves:
+def waves_for(study: Study, entry: Round, target: str, request: Request, streams: bool) -> Waves:
     """The sequential test's design for this round."""
-    fresh = fresh_waves(study, request, streams="agent" in study.checks_of(entry))
+    fresh = fresh_waves(study, request, streams)
+    if is_timestamped(entry.name) and study.config.targets[target].has_official_arm:
+        return fresh.model_copy(update={"known": _known(study, target, fresh)})
     names = [other.name for other in study.rounds]
     if not entry.continues or entry.name not in names[1:]:
         return fresh
@@ -58,3 +63,23 @@ def waves_for(study: Study, entry: Round, target: str, request: Request) -> Wave
         if arm.target == target
     }
     return before.model_copy(update={"earlier": earlier, "budget": before.budget + fresh.budget})
+
+
+def _known(study: Study, target: str, design: Waves) -> dict[str, list[str]]:
+    """Each round hands on what it knew, so only the last one that asked this list is read."""
+    journals = (Journal(study.journals, other.name) for other in study.rounds)
+    for journal in reversed([journal for journal in journals if journal.sealed_path.exists()]):
+        stored = next(journal.plans())["context"].get(target, {}).get("waves")
+        if not stored:
+            continue
+        before = Waves.model_validate(stored)
+        if (before.questions, before.request) != (design.questions, design.request):
+            break
+        data, known = RoundData(read_journal(journal)), dict(before.known)
+        for arm in data.collected.plan.arms:
+            if arm.role == "official" and arm.target == target:
+                given = batches.answers(data.rows(arm.key, [batches.WORKLOAD]), before)
+                answers = [*known.get(arm.key, []), *(answer for _, _, answer in given if answer)]
+                known[arm.key] = answers[-KNOWN_REPLIES:]
+        return known
+    return {}

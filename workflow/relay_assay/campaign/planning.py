@@ -245,7 +245,7 @@ def plan_text_target(wanted: TargetRound, probes: dict[str, Probe]) -> TargetPla
     has_official = study.config.targets[target].has_official_arm
     is_sequential = context.against_peers or (has_official and study.config.dilution.sequential)
     if is_sequential and "panel" in _needs(names):
-        design = waves_for(study, entry, target, common.enveloped(""))
+        design = waves_for(study, entry, target, common.enveloped(""), common.like_an_agent)
         context = context.model_copy(update={"waves": design, "panel": None})
     common = replace(
         common,

@@ -27,7 +27,7 @@ TRUE_RATE = 0.75
 # A known fault is worse once it has grown this much: ten points of a rate, or a tenth of a count.
 MARGIN = 0.1
 # A retest is worth its cost if the evidence is this many times a round's allowance, and the round
-# with its retests so far has multiplied it by this much.
+# with its retests so far has multiplied it by this much times their number.
 SUSPICION, RISE = 5, 2
 # A fault has eased when so many results in a row say so. With fewer, a fault that comes and goes
 # would end and alert again every few days.
@@ -101,7 +101,8 @@ class Detector:
     @property
     def suspected(self) -> Mask:
         """Where there may be a new or worse fault. One result never settles that."""
-        rising = (self.evidence >= SUSPICION * self._allowance) & (self._rise >= RISE)
+        least_rise = RISE * np.maximum(self._results, 1)
+        rising = (self.evidence >= SUSPICION * self._allowance) & (self._rise >= least_rise)
         return (rising | self._crossed) & ~(self._crossed & (self._results > 1))
 
     @property
