@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from builders import analysed, bank, named, round_of, row, trials
+from builders import REQUEST, analysed, bank, named, round_of, row, trials
 from relay_assay.analyse import planted, recorded
 from relay_assay.analyse.arms import ARMS
 from relay_assay.analyse.corrections import CORRECTED, CORRECTIONS
@@ -28,6 +28,8 @@ from relay_assay.present.paper import source
 from relay_assay.present.passages import is_unfinished
 from relay_assay.present.summary import Summary
 from relay_assay.publish.withhold import Withholder
+from relay_assay.questions.pick_lists import list_candidate
+from relay_assay.questions.sequence import Waves
 from relay_assay.scaffold import write_example
 from relay_assay.stats.exact import least_fisher_p
 from relay_assay.study.authoring import PARTS, Paper
@@ -115,6 +117,13 @@ def test_the_method_of_dilution_is_the_one_that_ran(tmp_path):
         (False, True),
         (True, False),
     ]
+
+
+def test_a_round_of_lists_is_described_as_one(tmp_path):
+    design = Waves(version=2, questions=[list_candidate()], request=REQUEST, budget=200)
+    rows = trials("a", 125) + trials("official", 125)
+    text = paper(tmp_path, round_of(rows, checks=["dilution"], context={"waves": design}))
+    assert "a dozen open picks" in text and "A pilot on" not in text
 
 
 def test_one_simulated_relay_does_not_make_the_others_simulated(tmp_path):

@@ -61,7 +61,7 @@ def stress(rng: Random, path: Path) -> Iterator[Observation]:
     round.sell("stored", panel=panel)
     round.add_reference("stored", "dilution", draw(rng, model, official))
     for size, concentration in DRIFTS.items():
-        today = sometimes(_drifted(rng, model, concentration), Reply("stray"), 0.01)
+        today = sometimes(planted.drifted(rng, model, concentration), Reply("stray"), 0.01)
         round.add(f"{size} drift", "stored", "dilution", draw(rng, today, trials))
     round.add("10% Luna", "stored", "dilution", draw(rng, mix(model, models[DISTANT], 0.1), trials))
 
@@ -73,15 +73,6 @@ def stress(rng: Random, path: Path) -> Iterator[Observation]:
             yield IN_BURSTS.observe("10% Luna", cell.low <= 0.1 <= cell.high)
         claim = claims.FLAGGED if cell.relay.endswith("drift") else claims.CAUGHT
         yield claim.observe(f"p <= 0.01, {cell.target} official arm, {cell.relay}", cell.p <= 0.01)
-
-
-def _drifted(rng: Random, model: Model, concentration: float) -> Model:
-    return {
-        question: planted.normalised(
-            {r: rng.gammavariate(concentration * p, 1) for r, p in own.items()}
-        )
-        for question, own in model.items()
-    }
 
 
 def _bursts(

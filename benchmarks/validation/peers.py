@@ -17,7 +17,7 @@ MARKETS = {
 
 
 def run(bench: Bench) -> None:
-    bench.repeat_each(30, by_habits, [[name] for name in MARKETS])
+    bench.repeat_each(15, by_habits, [[name] for name in MARKETS])
     bench.repeat_each(30, by_accuracy, [(0.6, "6 honest"), (0.98, "5 honest, 1 swapped")])
 
 

@@ -138,6 +138,14 @@ def shifted(rng: Random, model: Model, deviation: float) -> Model:
     }
 
 
+def drifted(rng: Random, model: Model, concentration: float) -> Model:
+    """An answer's chance p moves with variance p(1 - p) / (concentration + 1)."""
+    return {
+        question: normalised({r: rng.gammavariate(concentration * p, 1) for r, p in own.items()})
+        for question, own in model.items()
+    }
+
+
 def family(rng: Random, questions: Sequence[str], habits: str) -> dict[str, Model]:
     """A target, a model with other habits on two questions in three, and a close sibling."""
     target, unrelated = (chooser(rng, questions, habits) for _ in range(2))

@@ -9,13 +9,13 @@ from validation.planted import Model, lister, routed
 
 # The finding says that more of a similar model can pass, and this shows how often.
 SIMILAR = Claim("sequential: a similar model passes above the stated share")
-# The standard deviation by which the log odds of each answer drift.
-DRIFT = 0.3
+# Strong drift: see `planted.drifted`.
+DRIFT = 19
 
 
 def run(bench: Bench) -> None:
-    bench.repeat_each(60, market, [[habits] for habits in planted.HABITS])
-    bench.repeat_each(40, against_a_reference, [[habits] for habits in planted.HABITS])
+    bench.repeat_each(30, market, [[habits] for habits in planted.HABITS])
+    bench.repeat_each(30, against_a_reference, [[habits] for habits in planted.HABITS])
 
 
 def market(rng: Random, habits: str) -> Iterator[Observation]:
@@ -69,7 +69,7 @@ def against_a_reference(rng: Random, habits: str) -> Iterator[Observation]:
     """The model's habits have drifted since the reference was stored."""
     models = planted.family(rng, list(product.OPEN_QUESTIONS), habits)
     then, other = lister(rng, models["target"]), lister(rng, models["distant"])
-    today = lister(rng, planted.shifted(rng, models["target"], DRIFT))
+    today = lister(rng, planted.drifted(rng, models["target"], DRIFT))
     diluted = {f"{share:.0%} substitute": routed(rng, today, other, share) for share in (0.25, 1)}
     round = product.Round("dilution")
     round.add_lists("target", {"reference": then, "honest": today, **diluted})

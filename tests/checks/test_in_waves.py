@@ -1,11 +1,17 @@
 """The sequential test's finding: its share, its evidence, and what it leaves out."""
 
+import re
 from itertools import cycle
 
 import pytest
 
+from builders import named
+from relay_assay.checks import dilution
+from relay_assay.judging.cells import RoundData
+from relay_assay.publish.scrub import Scrubber
+from relay_assay.publish.withhold import Withholder
 from validation.planted import ERROR_TEXT, FAILURE, REFUSAL, Reply
-from validation.product import Results, Round, quoted
+from validation.product import LIST, Results, Round, quoted
 
 FINE, ODD = (Reply("\n".join(f"{n}. {word}" for n in range(1, 13))) for word in ("teal", "mauve"))
 
@@ -42,6 +48,39 @@ def test_a_flag_gives_the_share_with_the_counts_and_the_replies_that_show_it():
 def test_a_reply_that_is_partial_or_badly_formed_is_scored_as_it_is(text):
     finding, _ = judged([FINE, Reply(text)])
     assert finding.status == "flag" and not quoted(finding, "k")
+
+
+def test_a_small_shift_is_a_flag_only_against_a_live_official_arm():
+    def reply(trial, new=None):
+        """Each position has two favourites. The one at `new` gives a third word."""
+        words = ("pink" if n == new else ("teal", "red")[trial % 2] for n in range(12))
+        return Reply("\n".join(f"{n}. {word}" for n, word in enumerate(words, 1)))
+
+    # Every reply is a little unlike the stored ones, at a distance of about 0.02.
+    today, then = [reply(k, new=k // 2) for k in range(24)], [reply(0), reply(1)]
+    assert judged(today, then)[0].status == "flag"
+    finding, _ = judged(today, then, against="reference")
+    assert (finding.status, finding.effect) == ("inconclusive", None)
+    assert judged([FINE, FINE, FINE, ODD], against="reference")[0].status == "flag"
+
+
+def test_withholding_and_aliases_leave_a_continued_test_as_it_was():
+    round = Round("dilution")
+    replies = [FINE, ERROR_TEXT, FINE, ODD, Reply("1. teal\n3. mauve"), Reply("?")]
+    round.add_lists("t", {"acme": cycle(replies).__next__, "official": lambda: FINE}, trials=20)
+    collected = round.data().collected
+    earlier = [(LIST.id, trial, "\n".join(["teal"] * 12)) for trial in range(8)]
+    waves = collected.plan.context["t"]["waves"]
+    waves |= {"budget": 56, "earlier": dict.fromkeys(("acme/t/chat", "official/t/chat"), earlier)}
+    collected.responses[:] = [r._replace(item=f"{LIST.id}/8") for r in collected.responses]
+
+    aliases = {"acme": "R01"}
+    public = Scrubber(aliases, aliases, anonymise=True).round(Withholder().round(collected))
+    assert not re.search("teal|mauve|acme|Name a", repr((public.plan, public.responses)))
+    (private,), (hidden,) = (
+        named(dilution.judge(RoundData(each)).tables)["dilution"] for each in (collected, public)
+    )
+    assert private["n"] > 8 and hidden == pytest.approx(private | {"relay": "R01"})
 
 
 def test_evidence_against_a_reference_is_not_multiplied_over_rounds():

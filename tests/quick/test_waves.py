@@ -64,6 +64,13 @@ def test_a_run_that_the_cap_cut_buys_nothing_twice(check):
     assert len(bought) == len(set(bought)) == 200
 
 
+def test_the_default_check_fits_two_dollars_at_ten_and_fifty_by_ending_the_test_early(check):
+    code, result = check("honest", cap=2)
+    (found,) = (each for each in result["checks"] if each["check"] == "dilution")
+    assert (code, found["status"]) == (0, "pass") and result["spent_usd"] <= 2
+    assert 52 <= found["n"] < 100 and result["can_go_on"]
+
+
 def test_its_official_arm_can_serve_as_a_reference(check):
     check("honest", *ALONE, "--output", "out")
     assert main(["reference", "check", "--directory", "out", "--output", "big.json"]) == 0

@@ -10,7 +10,7 @@ from relay_assay.checks import dilution
 from relay_assay.collect.plan import PREFLIGHT, Arm, Plan, Probe
 from relay_assay.judging.cells import RoundData
 from relay_assay.judging.probe_context import BANK, ORDINARY
-from relay_assay.judging.tables import Row, Table, Tables
+from relay_assay.judging.tables import INTERNAL, Row, Table, Tables
 
 # The other workloads start from the same settings, and change the one that they test.
 _MAIN_WORKLOADS = (BANK, dilution.WORKLOAD, ORDINARY)
@@ -24,6 +24,8 @@ class CollectionRow(Row):
     software: Annotated[
         list[str], "The versions of relay-assay that collected it; empty if it did not record them."
     ]
+    pick_lists: Annotated[bool, "Whether `dilution` asked for lists of picks.", INTERNAL] = False
+    panels: Annotated[bool, "Whether it asked a fixed panel.", INTERNAL] = False
 
 
 class RequestSettings(Row):
@@ -81,7 +83,13 @@ def recorded(data: RoundData) -> Tables:
         and arm.endpoint.kind is kinds.TEXT
         for row in _settings(plan, arm)
     )
-    collection = CollectionRow(round=plan.name, seed=plan.seed, software=data.collected.software)
+    collection = CollectionRow(
+        round=plan.name,
+        seed=plan.seed,
+        software=data.collected.software,
+        pick_lists=any(each.waves and each.waves.is_list for each in data.contexts.values()),
+        panels=any(each.panel for each in data.contexts.values()),
+    )
     return Tables(
         {
             COLLECTIONS: COLLECTIONS.frame([collection]),

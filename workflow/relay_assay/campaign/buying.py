@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from math import inf
 
 from relay_assay.campaign.growing import can_grow, grown
 from relay_assay.campaign.simulation import fingerprint, is_down, running_lab
@@ -87,8 +88,8 @@ def buy(
 ) -> None:
     """The caller holds the study's lock."""
     plan = continued(state, today, resend)
-    grow = (lambda: grown(read_journal(journal))) if can_grow(plan) else None
-    arms = plan.arms if grow else [arm for arm, _ in missing_arms(state, plan, resend).values()]
+    grows = can_grow(plan)
+    arms = plan.arms if grows else [arm for arm, _ in missing_arms(state, plan, resend).values()]
     endpoints = [arm.endpoint for arm in arms]
     paid = not all(endpoint.simulated for endpoint in endpoints)
     if paid and spend.max_usd is None:
@@ -99,6 +100,10 @@ def buy(
         funds = stack.enter_context(budget_for(study, spend)) if paid else budget.Budget(0)
         if spend.share:
             funds.shares = {arm.name: spend.share for arm in arms if arm.role == "relay"}
+
+        def grow() -> Plan:
+            return grown(read_journal(journal), funds.room if paid else inf)
+
         uses_lab = any(lab_name(endpoint.base_url) for endpoint in endpoints)
         halt = collect(
             journal,
@@ -111,7 +116,7 @@ def buy(
             resend=resend,
             balances="balance" in plan.checks,
             rates={name.upper(): rate for name, rate in study.config.currencies.items()},
-            grow=grow,
+            grow=grow if grows else None,
             under=under,
         )
     plan = state.plan or plan

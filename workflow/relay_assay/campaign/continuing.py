@@ -23,6 +23,7 @@ def fresh_waves(study: Study, request: Request, streams: bool) -> Waves:
         questions=[list_candidate(seed)],
         request=request.model_copy(update={"max_output_tokens": cap}),
         budget=2 * settings.requests,
+        at_least=settings.at_least,
         streams=streams,
     )
 
@@ -62,7 +63,10 @@ def waves_for(study: Study, entry: Round, target: str, request: Request, streams
         for arm in data.collected.plan.arms
         if arm.target == target
     }
-    return before.model_copy(update={"earlier": earlier, "budget": before.budget + fresh.budget})
+    done = max(map(len, earlier.values()))
+    at_least = before.at_least and done + before.at_least
+    budget = before.budget + fresh.budget
+    return before.model_copy(update={"earlier": earlier, "budget": budget, "at_least": at_least})
 
 
 def _known(study: Study, target: str, design: Waves) -> dict[str, list[str]]:

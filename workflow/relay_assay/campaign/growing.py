@@ -7,17 +7,22 @@ to compare that failure with, are bought only for a relay that fails.
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from statistics import fmean
 
 from relay_assay import checks
 from relay_assay.checks import dilution
 from relay_assay.collect.plan import Arm, Hold, Plan
+from relay_assay.collect.quote import expected_usd, worst_usd
 from relay_assay.collect.responses import Collected
+from relay_assay.collect.state import ObservedOverhead
 from relay_assay.judging.aspects import AspectRow, AspectTable
 from relay_assay.judging.cells import RoundData
 from relay_assay.judging.findings import Judgement
 
 # So many batches come before any held probe. They are cheap, and usually show a full swap.
 EARLY_BATCHES = 5
+# A batch that the test can do without is sent only if the cap has this multiple of its cost left.
+HEADROOM = 1.25
 
 
 def can_grow(plan: Plan) -> bool:
@@ -28,10 +33,15 @@ def _is_sequential(plan: Plan) -> bool:
     return any(context.get("waves") for context in plan.context.values())
 
 
-def grown(collected: Collected) -> Plan:
-    """The plan with what to send next. A failure comes first, in case the cap is reached."""
+def grown(collected: Collected, room: float) -> Plan:
+    """The plan with what to send next. A failure comes first, in case the cap is reached.
+
+    `room` is what the spending cap has left, in USD.
+    """
     plan = collected.plan.model_copy(update={"envelopes": collected.envelopes})
-    with_batch = dilution.grown(collected) if _is_sequential(plan) else plan
+    with_batch = plan
+    if _is_sequential(plan):
+        with_batch = dilution.grown(collected, lambda more: _usd_to_end(collected, more) <= room)
     sent, following = (max(p.wave for p in each.probes.values()) for each in (plan, with_batch))
     # A later batch is planned once no held probe is needed, or once its arm had to stop.
     was_resumed = collected.resumed or any(row.sitting > 1 for row in collected.responses)
@@ -48,6 +58,24 @@ def grown(collected: Collected) -> Plan:
         for arm in plan.arms
     ]
     return plan.model_copy(update={"arms": arms})
+
+
+def _usd_to_end(collected: Collected, plan: Plan) -> float:
+    """What the cap must have left for this plan's new batches, and the timed probes that follow."""
+    costs = defaultdict(list)
+    for row in collected.responses:
+        if row.workload == dilution.WORKLOAD and row.cost_usd:
+            costs[f"{row.relay}/{row.target}/{row.protocol}"].append(row.cost_usd)
+    expected = reserved = 0.0
+    for before, arm in zip(collected.plan.arms, plan.arms, strict=True):
+        prices, usual = arm.endpoint.prices, fmean(costs[arm.key] or [0])
+        for probe in map(plan.probes.__getitem__, arm.probes):
+            if probe.timed or probe.key not in before.probes:
+                quoted = expected_usd(probe.request, prices, output=probe.expected_output)
+                expected += probe.trials * (max(quoted, usual) if probe.timed else usual or quoted)
+                reserved = max(reserved, worst_usd(probe.request, prices, ObservedOverhead()))
+    # Even the last request leaves only if the cap has room for its worst case.
+    return HEADROOM * (expected + reserved)
 
 
 def _needed(data: RoundData) -> Iterator[tuple[str, str, Hold]]:

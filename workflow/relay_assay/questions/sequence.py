@@ -19,6 +19,8 @@ class Waves(Frozen):
     request: Request
     # Requests of a relay and its official arm together, those of earlier rounds included.
     budget: int
+    # The trials after which the test may end for lack of money. By default it may not.
+    at_least: int | None = None
     # By arm, the answers of the rounds that this one continues.
     earlier: dict[str, list[Answer]] = {}
     # By official arm, its answers to the same list in other rounds. They only teach the score.
@@ -30,6 +32,11 @@ class Waves(Frozen):
     def trials(self) -> int:
         """The budget of each arm."""
         return self.budget // 2
+
+    @property
+    def required(self) -> int:
+        """The trials without which the round is unfinished, unless the relay is flagged."""
+        return min(self.at_least or self.trials, self.trials)
 
     @property
     def is_list(self) -> bool:

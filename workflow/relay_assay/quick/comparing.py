@@ -244,7 +244,7 @@ def _only_providers_failed(journal: Journal) -> bool:
 def _unfinished(journal: Journal) -> set[str]:
     """The providers whose results could change if the open round were resumed."""
     collected = read_journal(journal)
-    plan = grown(collected) if can_grow(collected.plan) else collected.plan
+    plan = grown(collected, room=0) if can_grow(collected.plan) else collected.plan
     state = State.of(journal.records())
     failed = {key for key, kind in collected.stop_kinds.items() if kind in _OWN_FAULTS}
     waiting = [

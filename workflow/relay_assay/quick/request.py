@@ -40,8 +40,8 @@ LONGEST_PROMPT_TOKENS = 3000
 # The `agent` check tests long requests, so beside it the other checks can send shorter ones.
 LONGEST_PROMPT_BESIDE_AGENT = 500
 FIXED_DILUTION = DilutionConfig(requests=50, official_multiple=2, prompts=8, pilot=6)
-SEQUENTIAL_DILUTION = DilutionConfig(sequential=True, requests=100)
-PEER_DILUTION = DilutionConfig(requests=100)
+SEQUENTIAL_DILUTION = DilutionConfig(sequential=True, requests=100, at_least=52)
+PEER_DILUTION = DilutionConfig(requests=100, at_least=52)
 # A round a day of six providers then costs under $20 a month, at $5 and $25 a million tokens. The
 # checks that are not listed run in every round. A pass expires after 30 days.
 MONITOR_REQUESTS = 20

@@ -210,10 +210,14 @@ class DilutionConfig(Section):
     """How many of the built-in prompts the pilot tries; by default all. Fewer cost less, and give a
     weaker panel."""
     wording_seed: int | None = None
-    """A private number that rewords the prompts, so that a relay cannot look them up."""
+    """A private number that rewords the prompts, so that a relay cannot look them up. Without it,
+    the sequential test's list is worded by `seed`."""
     sequential: bool = False
     """Use the sequential test, which has no pilot. `requests` is then the most for each relay.
     Peers are always compared by it."""
+    at_least: Count | None = None
+    """After so many requests to a relay, the sequential test ends if the spending cap cannot pay
+    for more. By default the round then stays open, to be resumed."""
 
 
 class AgentConfig(Section):

@@ -179,6 +179,8 @@ def record(inputs: SummaryInputs) -> Numbers:
     yield "cache_prices", has_cache_prices, "Whether any arm lists a price for its cache."
     yield "request_prices", (arms["request_price"] > 0).any(), "Whether any charges by the request."
     rounds = inputs.tables.rows(COLLECTIONS)
+    yield "pick_lists", any(row.pick_lists for row in rounds), "Whether `dilution` asked for lists."
+    yield "panels", any(row.panels for row in rounds), "Whether it asked a fixed panel."
     versions = sorted({version for row in rounds for version in row.software})
     yield "software", versions, "The versions of relay-assay that collected the rounds."
     unrecorded = [row.round for row in rounds if not row.software]

@@ -16,6 +16,8 @@ Each model has favourite answers to prompts that have no right answer. The check
 The formulas are in `stats.dilution` and `stats.sequential`, and docs/method.md explains them.
 """
 
+from collections.abc import Callable
+
 from relay_assay.checks.dilution import batches, describe, panel, peers, replays, rounds, sequential
 from relay_assay.checks.dilution.panel import WORKLOAD, answers, probe_for
 from relay_assay.checks.dilution.tables import DILUTION, SUMMED
@@ -37,10 +39,13 @@ def probes(context: ProbeContext) -> list[Probe]:
     return batches.first_probes(context, context.waves) if context.waves else panel.probes(context)
 
 
-def grown(collected: Collected) -> Plan:
-    """The plan with the sequential test's next batches."""
+def grown(collected: Collected, can_pay: Callable[[Plan], bool]) -> Plan:
+    """The plan with the sequential test's next batches, or with only those that it requires."""
     data = RoundData(collected)
-    return batches.grown(data, [*batches.wanted(data), *peers.wanted(data)])
+    wanted = [*batches.wanted(data), *peers.wanted(data)]
+    whole = batches.grown(data, wanted)
+    required = [each for each in wanted if each.is_required]
+    return whole if required == wanted or can_pay(whole) else batches.grown(data, required)
 
 
 def judge(data: RoundData) -> Judgement:

@@ -178,6 +178,8 @@ class Wanted(NamedTuple):
     arm: str
     question: str
     trials: range
+    # False if the test may end without them.
+    is_required: bool
 
 
 def first_probes(context: ProbeContext, design: Waves) -> list[Probe]:
@@ -204,9 +206,10 @@ def wanted(data: RoundData) -> Iterator[Wanted]:
                     if isinstance(batch, range)
                     else (batch.probe, batch.trials)
                 )
-                yield Wanted(cell.arm.key, question, trials)
+                is_required = trials.start < design.required
+                yield Wanted(cell.arm.key, question, trials, is_required)
                 if not cell.context.reference:
-                    yield Wanted(found.official, question, trials)
+                    yield Wanted(found.official, question, trials, is_required)
 
 
 def grown(data: RoundData, batches: Iterable[Wanted]) -> Plan:
@@ -214,7 +217,7 @@ def grown(data: RoundData, batches: Iterable[Wanted]) -> Plan:
     collected, plan = data.collected, data.collected.plan
     arms, probes = {arm.key: arm for arm in plan.arms}, dict(plan.probes)
     number = 1 + max(probe.wave for probe in probes.values())
-    for key, question, trials in batches:
+    for key, question, trials, _ in batches:
         design = data.contexts[arms[key].target].waves
         assert design
         planned = planned_trials(arms[key], probes, design)[question]

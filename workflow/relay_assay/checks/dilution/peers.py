@@ -32,6 +32,11 @@ FEWEST = 16
 # many times as long as they took themselves.
 PATIENCE_S, PATIENCE_RATIO = 600, 4
 
+OUT_OF_STEP = say(
+    "The spending cap paused it, so some of its replies came later than the others'. A change in"
+    " the model in that time could also be the cause."
+)
+
 
 class Sample(NamedTuple):
     design: Waves
@@ -51,6 +56,8 @@ def judge(cells: Sequence[Cell], data: RoundData) -> Iterator[Finding]:
                 finding = _unless_little_was_seen(finding, cell)
             elif finding.status == "flag":
                 finding = _with_evidence(finding, cell, majority)
+                if design and cell.arm.key in data.collected.resumed:
+                    finding = finding._replace(detail=[*finding.detail, OUT_OF_STEP])
             if cell.arm.key in slow:
                 left = say("It was so slow that the other relays went on without it.")
                 finding = finding._replace(detail=[*finding.detail, left])
@@ -113,7 +120,9 @@ def _unless_little_was_seen(finding: Finding, cell: Cell) -> Finding:
         too_many = sequential.unanswered_beside(cell, cell.others, design).too_many
     else:
         too_many = panel.unanswered_beside(cell, cell.others).too_many
-    if too_many or (design and finding.n < panel.ENOUGH * design.trials):
+    if too_many or (
+        design and finding.n < panel.ENOUGH * max(design.required, len(cell.whole.rows))
+    ):
         why = TOO_MANY if too_many else sequential.TOO_FEW
         return finding._replace(status="inconclusive", detail=[why, *finding.detail[1:]])
     return finding
@@ -157,7 +166,10 @@ def wanted(data: RoundData) -> Iterator[batches.Wanted]:
         capped = [cell.arm for cell in cells if collected.stop_kinds.get(cell.arm.key) == "cap"]
         batch = next((each for each in stats.batches(design.trials) if each.stop > done), None)
         if batch and (not done or len(going) > max(1, len(capped))):
-            yield from (batches.Wanted(arm.key, question, batch) for arm in going + capped)
+            is_required = batch.start < design.required
+            yield from (
+                batches.Wanted(arm.key, question, batch, is_required) for arm in going + capped
+            )
 
 
 def _too_slow(cells: Sequence[Cell]) -> set[str]:

@@ -15,13 +15,18 @@ from relay_assay.judging.findings import CONCLUSIVE, Finding, Status, by_chance,
 from relay_assay.judging.unanswered import TOO_MANY, Unanswered, count_unanswered
 from relay_assay.messages import Message, say
 from relay_assay.questions.sequence import Waves
-from relay_assay.stats.sequential import ALPHA, Share, estimate_share
+from relay_assay.stats.sequential import ALPHA, Picks, estimate_share
+from relay_assay.stats.sequential.drift import is_beyond_drift
 
 TOO_FEW = say("Under half of the planned replies count.")
+MAY_BE_DRIFT = say(
+    "The answers differ from the reference's, but by no more than a model can drift by itself. A"
+    " newer reference, or the official API, can tell."
+)
 
 
 def decide(evidence: batches.Evidence, unanswered: Unanswered, trials: int) -> Status:
-    """The decision rule. A pass needs half of the pairs of answers that the budget allows."""
+    """The decision rule. A pass needs half of the pairs of answers that were planned."""
     if evidence.flagged:
         return "flag"
     return "inconclusive" if evidence.n < ENOUGH * trials or unanswered.too_many else "pass"
@@ -35,13 +40,18 @@ def judge(cell: Cell, design: Waves, data: RoundData) -> tuple[Finding, Dilution
     asked = {row.category for row in cell.rows}
     official_beside = [row for row in official if row.category in asked]
     unanswered = unanswered_beside(cell, official_beside, design)
-    status = decide(evidence, unanswered, design.trials)
+    planned = min(max(design.required, len(progress.relay_answers)), design.trials)
+    status = decide(evidence, unanswered, planned)
 
     share, standing_out = None, list[Response]()
     if isinstance(evidence, one_pick.Evidence):
         limit, requests = evidence.limit, evidence.requests
     else:
-        share, standing_out = _share(cell, progress, evidence.trials)
+        ours, theirs, rows = _used(cell, progress, evidence.trials)
+        share = estimate_share(ours, theirs)
+        standing_out = [reply for place in share.standing_out if (reply := rows[place])]
+        if evidence.flagged and cell.context.reference:
+            status = status if is_beyond_drift(ours, theirs, share.estimate) else "inconclusive"
         limit, requests = share.high, evidence.trials * (1 if cell.context.reference else 2)
     # Replies that the test never saw may be part of the share.
     quoted = share if cell.settled(status) in CONCLUSIVE and not unanswered.too_many else None
@@ -75,7 +85,9 @@ def judge(cell: Cell, design: Waves, data: RoundData) -> tuple[Finding, Dilution
         differ = say("After {n} requests, the answers differ from the official ones.", n=requests)
         amount = [share_unlike(quoted.estimate, quoted.low, quoted.high)] if quoted else []
         detail = [differ, *amount, by_chance(evidence.p)]
-    elif evidence.n < ENOUGH * design.trials:
+    elif evidence.flagged:
+        detail = [MAY_BE_DRIFT]
+    elif evidence.n < ENOUGH * planned:
         detail = [TOO_FEW]
     elif unanswered.too_many:
         detail = [TOO_MANY]
@@ -83,7 +95,7 @@ def judge(cell: Cell, design: Waves, data: RoundData) -> tuple[Finding, Dilution
     else:
         detail = _describe_pass(evidence.near_miss, limit, requests)
     # The rounds together may come to show what this one alone does not.
-    is_shown = status == "flag" or e_value > 1
+    is_shown = evidence.flagged or e_value > 1
     return cell.finding(
         status,
         *detail,
@@ -101,20 +113,23 @@ def unanswered_beside(cell: Cell, others: Sequence[Response], design: Waves) -> 
     return count_unanswered(cell.rows, others, lambda row: bool(batches.answer_of(row, design)))
 
 
-def _share(cell: Cell, progress: batches.Progress, trials: int) -> tuple[Share, list[Response]]:
-    """From the trials that the test used, and all of a reference. Also the replies that stand out,
-    as far as they are this round's."""
-    ours = [each for each in progress.relay_answers if each[2] and each[1] < trials]
-    theirs = [
-        each
-        for each in progress.official_answers
-        if each[2] and (each[1] < trials or cell.context.reference)
-    ]
-    share = estimate_share(
-        *([batches.picks_of(a or "") for *_, a in arm] for arm in (ours, theirs))
-    )
+def _used(
+    cell: Cell, progress: batches.Progress, trials: int
+) -> tuple[list[Picks], list[Picks], list[Response | None]]:
+    """Each arm's picks in the trials that the test used, or in all of a reference.
+
+    Also the reply that each of the relay's came from, unless that was in an earlier round.
+    """
     rows = batches.settled(cell.whole.rows)
-    return share, [rows[ours[n][:2]] for n in share.standing_out if ours[n][:2] in rows]
+    ours = {(q, n): answer for q, n, answer in progress.relay_answers if answer and n < trials}
+    theirs = (
+        a for _, n, a in progress.official_answers if a and (n < trials or cell.context.reference)
+    )
+    return (
+        [batches.picks_of(answer) for answer in ours.values()],
+        [batches.picks_of(answer) for answer in theirs],
+        [rows.get(place) for place in ours],
+    )
 
 
 def _unusual_first(rows: Sequence[Response], official: Sequence[Response]) -> list[Response]:

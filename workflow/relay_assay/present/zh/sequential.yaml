@@ -9,3 +9,5 @@
 "Send it {n} times, and count the answers.": "发送 {n} 次，并统计各个答案。"
 "A reply that stands out. The marked picks are rare on the other side.": "一条与众不同的回复。标出的选择在另一方很少出现。"
 "Picks": "各项选择"
+"The answers differ from the reference's, but by no more than a model can drift by itself. A newer reference, or the official API, can tell.": "回答与参照文件不同，但差异没有超出模型自身可能的漂移。用较新的参照文件或官方 API 才能分辨。"
+"The spending cap paused it, so some of its replies came later than the others'. A change in the model in that time could also be the cause.": "它曾因支出上限而暂停，部分回复晚于其他中转站。模型若在此期间发生变化，也会造成这种差异。"
