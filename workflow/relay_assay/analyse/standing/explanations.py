@@ -132,7 +132,9 @@ def _cost(flag: OutcomeRow, own: StandingRow) -> list[Message]:
     factors = {
         "surplus": [surplus],
         "metering": [surplus],
-        "balance": [(own.deduction, say("Excess charges add {share:.1%} to the bill."))],
+        "balance": [
+            (own.deduction, say("Over 30 days, excess charges add {share:.1%} to the bill."))
+        ],
         "cache": [
             (own.lost_cache, say("Missed cache reads add {share:.1%} to a typical request.")),
             (

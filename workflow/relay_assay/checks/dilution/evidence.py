@@ -74,6 +74,9 @@ def _counts(
     n, m = len(ours), len(theirs)
 
     def gap(answer: str) -> float:
+        # Any model gives an odd answer now and then, so one that came only once shows nothing.
+        if own[answer] + other[answer] == 1:
+            return 0
         pooled = (own[answer] + other[answer]) / (n + m)
         variance = pooled * (1 - pooled) * (1 / n + 1 / m)
         return variance and abs(own[answer] / n - other[answer] / m) / variance**0.5

@@ -74,7 +74,7 @@
 "Close": "关闭"
 "Since then, at {time} UTC:": "此后，{time} UTC："
 "In the last 30 days it had a flag in {k} of {n} rounds.": "最近 30 天的 {n} 轮中有 {k} 轮异常。"
-"To test it again yourself:": "自行复测："
+"To see it in a terminal, and how to repeat it:": "在终端中查看证据和复测方法："
 "One of its requests:": "其中一个请求："
 "To review: write yes or no beside each reply in results/{study}/review/sheet.csv, and save it as data/{study}/labels/NAME.csv. NAME is a reviewer listed in study.yaml.": "审核方法：在 results/{study}/review/sheet.csv 中为每条回复填写 yes 或 no，另存为 data/{study}/labels/NAME.csv。NAME 是 study.yaml 中列出的审核者。"
 "Its other flags:": "它的其他异常："

@@ -154,7 +154,7 @@
 "Seen repeatedly": "多轮出现"
 "Seen once": "出现于一轮"
 "Extra input tokens add up to {share:.1%} to a typical request.": "多计的输入 token 使一次典型请求的费用至多增加 {share:.1%}。"
-"Excess charges add {share:.1%} to the bill.": "多扣的费用使账单增加 {share:.1%}。"
+"Over 30 days, excess charges add {share:.1%} to the bill.": "按 30 天计，多扣的费用使账单增加 {share:.1%}。"
 "Missed cache reads add {share:.1%} to a typical request.": "缓存未命中使一次典型请求的费用增加 {share:.1%}。"
 "Its price list also withholds the official cache discount, and going without that adds {share:.0%} to a typical request.": "它的标价也没有给足官方的缓存折扣；少了这项折扣，一次典型请求的费用增加 {share:.0%}。"
 "The true cost does not count this, so it may be too low.": "真实成本未计入这一项，因此可能偏低。"
