@@ -1,6 +1,6 @@
 """The sequential test on real models' lists of "random" numbers. docs/validation.md has the method.
 
-    python benchmarks/lists.py FILE [--json] [--runs 40] [--picks 24]
+    python benchmarks/lists.py FILE [--json] [--runs 40] [--picks 12]
 
 FILE is a CSV file with a reply in each row: its `model`, and its `numbers` parted by spaces.
 A run draws up to 30 replies for each side, without replacement. In a swap the sides are two models,
@@ -15,6 +15,7 @@ from itertools import permutations
 from pathlib import Path
 from random import Random
 
+from relay_assay.questions.pick_lists import PICKS
 from relay_assay.stats.sequential import Picks, assess
 from validation import claims, files, report
 from validation.engine import Bench, Observation, verdicts
@@ -29,7 +30,7 @@ def main(words: list[str] | None = None) -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--json", action="store_true", help="print only the two shares flagged")
     parser.add_argument("--runs", type=int, default=40, help="for each ordered pair of models")
-    parser.add_argument("--picks", type=int, default=24, help="how many of each reply's numbers")
+    parser.add_argument("--picks", type=int, default=PICKS, help="how many numbers of a reply")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args(words)
     if not args.file.is_file():
@@ -45,7 +46,7 @@ def main(words: list[str] | None = None) -> None:
 
     bench = Bench(seed=args.seed)
     bench.repeat_each(args.runs, swap, [(pair, replies) for pair in permutations(replies, 2)])
-    bench.repeat_each(args.runs * (len(replies) - 1), honest, [(name, replies) for name in replies])
+    bench.repeat_each(25 * args.runs, honest, [(name, replies) for name in replies])
     found = verdicts(bench.observed)
     print(json.dumps({v.setting: v.measured for v in found}) if args.json else report.table(found))
 

@@ -1,4 +1,4 @@
-"""Record a pool of real models' replies, for `validate.py open_models` to draw runs from.
+"""Record a pool of real models' replies, for `validate.py pools` to draw runs from.
 
     python benchmarks/record_pool.py URL MODEL COUNT FILE [--one-pick] [--seed 1]
 

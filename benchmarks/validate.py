@@ -16,13 +16,11 @@ from validation.engine import Bench, verdicts
 # Each is a module of `validation` with a function `run(bench)`.
 DEFAULT = (
     *("accuracy", "dilution", "sequential", "peers", "conduct", "changes", "audits"),
-    "markets",
-    "monitoring",
+    *("markets", "monitoring"),
 )
 ON_REQUEST = (
     *("probes", "harms", "agent", "verdict", "gateways", "envelope", "video", "open_models"),
-    "hard_markets",
-    "monitored",
+    *("pools", "hard_markets", "monitored"),
 )
 NEED_A_FILE = ("choice_counts", "model_counts", "scoring")
 PAGE = Path(__file__).parents[1] / "docs" / "validation.md"

@@ -1,13 +1,15 @@
 """`make validate` in small: it passes on the product, and fails where a claim is made untrue."""
 
+import json
 from random import Random
 
 import numpy as np
 import pytest
 
+import lists
 import validate
 from relay_assay.stats import accuracy as stats
-from validation import accuracy, claims, markets, planted, report
+from validation import accuracy, claims, draws, markets, planted, pools, report
 from validation.engine import POOLED, Bench, Claim, interval, verdicts
 
 
@@ -124,3 +126,23 @@ def test_a_wrong_command_is_refused_before_anything_runs(words):
     with pytest.raises(SystemExit) as refusal:
         validate.main(words)
     assert refusal.value.code == 2
+
+
+def test_real_models_pools_show_a_swap_and_its_share():
+    rng = Random(1)
+    official = pools.picks_of(pools.TARGET)
+    assert sum(all(picks) for picks in official) > 0.95 * len(official)
+    found = {each.claim: each.outcome for each in pools.lists(rng, "the smaller model")}
+    assert (found[claims.CAUGHT], found[draws.COVERED]) == (1, 1)
+
+
+def test_the_lists_benchmark_tells_two_models_apart(tmp_path, capsys):
+    rng, path = Random(2), tmp_path / "lists.csv"
+    rows = [
+        f"{model},{' '.join(str(start + 10 * n + rng.randrange(2)) for n in range(14))}"
+        for model, start in (("one", 0), ("other", 5))
+        for _ in range(20)
+    ]
+    path.write_text("\n".join(["model,numbers", *rows]))
+    lists.main([str(path), "--json", "--runs", "1"])
+    assert json.loads(capsys.readouterr().out) == {"swap": 1, "honest": 0}

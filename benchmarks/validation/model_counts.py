@@ -1,15 +1,19 @@
 """The sequential test and the test among peers on real models' habits: Bruckner's counts.
 
-The counts are of other wordings than ours. Each stands in for our prompt on its topic and language.
+A list is made of twelve of his English prompts, each answered independently. That gives an upper
+bound on the power: real picks in one reply depend on each other, and the counts' own sampling noise
+makes any two models look further apart than they are.
 """
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 
-from validation import files, monitoring, peers, planted, product, sequential
+from relay_assay.questions.pick_lists import PICKS
+from relay_assay.stats.sequential import Picks
+from validation import draws, files, monitoring, peers, planted, product
 from validation.engine import Bench, Observation
 from validation.planted import Model
 
@@ -26,6 +30,8 @@ PAIRS = [
 ]
 MODELS = sorted({model for pair in PAIRS for model in pair})
 FEWEST_SAMPLES, TAIL_ANSWERS = 20, 40
+# What a list costs, in requests for one pick: at $5 and $25, with the open models' token counts.
+PRICE_RATIO = 5.0
 # Each relay's share of the substitute.
 MARKETS = peers.MARKETS | {
     "5 honest, 1 with 25%": [0.25] + [0] * 5,
@@ -35,9 +41,12 @@ MARKETS = peers.MARKETS | {
 
 def run(bench: Bench) -> None:
     files.counts(bench.file, *MODELS)
-    bench.repeat_each(200, in_waves, [(bench.file, pair) for pair in PAIRS])
+    for runs, share in ((25, 1.0), (25, 0.25), (25, 0.1), (125, 0.0)):
+        bench.repeat_each(runs, lists, [(bench.file, pair, share) for pair in PAIRS])
+    for share in (1.0, 0.25, 0.1):
+        bench.repeat_each(10, single_picks, [(bench.file, pair, share) for pair in PAIRS])
     cases = [(bench.file, pair, market) for market in MARKETS for pair in PAIRS]
-    bench.repeat_each(20, among_peers, cases)
+    bench.repeat_each(3, among_peers, cases)
     bench.repeat_each(3, monitored, [(bench.file, pair) for pair in PAIRS])
 
 
@@ -46,8 +55,7 @@ def population(path: Path, model: str) -> Model:
     """Thirty samples hide a tail, so a Good-Turing share goes to the item's commonest answers."""
     counts = files.counts(path, *MODELS)
     seen, tails, unseen = {}, {}, {}
-    for topic in (name.removeprefix("open-") for name in product.OPEN_QUESTIONS):
-        own = counts[model].get(topic, Counter())
+    for topic, own in counts[model].items():
         if own.total() >= FEWEST_SAMPLES:
             overall = sum((items.get(topic, Counter()) for items in counts.values()), Counter())
             seen[topic] = own
@@ -56,21 +64,42 @@ def population(path: Path, model: str) -> Model:
     return planted.mix(planted.from_counts(seen), planted.from_counts(tails), unseen)
 
 
-def models(path: Path, pair: tuple[str, str]) -> tuple[Model, Model]:
-    """Both on the topics that they share."""
+def models(rng: Random, path: Path, pair: tuple[str, str]) -> list[Model]:
+    """Both on twelve of the English topics that they share."""
     target, substitute = (population(path, name) for name in pair)
-    return {topic: own for topic, own in target.items() if topic in substitute}, substitute
+    english = sorted(topic for topic in target.keys() & substitute.keys() if topic.endswith("-en"))
+    topics = rng.sample(english, min(PICKS, len(english)))
+    return [{topic: model[topic] for topic in topics} for model in (target, substitute)]
 
 
-def in_waves(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observation]:
-    yield from sequential.compare(rng, "real models", *models(path, pair), similar={})
+def pick(rng: Random, model: Model, topic: str) -> str:
+    return rng.choices(list(model[topic]), list(model[topic].values()))[0].text
+
+
+def lists(rng: Random, path: Path, pair: tuple[str, str], share: float) -> Iterator[Observation]:
+    def replies(model: Model) -> Iterator[Picks]:
+        while True:
+            yield tuple(pick(rng, model, topic) for topic in model)
+
+    yield from draws.lists(rng, f"{share:.0%}", share, *map(replies, models(rng, path, pair)))
+
+
+def single_picks(
+    rng: Random, path: Path, pair: tuple[str, str], share: float
+) -> Iterator[Observation]:
+    target, substitute = (population(path, name) for name in pair)
+    ours = (name.removeprefix("open-") for name in product.OPEN_QUESTIONS)
+    topics = [topic for topic in ours if topic in target and topic in substitute]
+    sources = (partial(pick, rng, target), partial(pick, rng, substitute))
+    yield from draws.single_picks(rng, f"{share:.0%}", share, topics, sources, PRICE_RATIO)
 
 
 def among_peers(
     rng: Random, path: Path, pair: tuple[str, str], market: str
 ) -> Iterator[Observation]:
-    yield from peers.compare(rng, f"real models, {market}", *models(path, pair), MARKETS[market])
+    both = models(rng, path, pair)
+    yield from peers.compare(rng, f"real models, {market}", *both, MARKETS[market])
 
 
 def monitored(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observation]:
-    yield from monitoring.faults(rng, "real models", *models(path, pair))
+    yield from monitoring.faults(rng, "real models", *models(rng, path, pair))

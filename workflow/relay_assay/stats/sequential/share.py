@@ -40,8 +40,10 @@ def estimate_share(relay: Sequence[Picks], official: Sequence[Picks]) -> Share:
     ours, theirs = np.split(_held_out_scores(relay, official), [len(relay)])
     usual = max(USUAL_SCORE, float(np.quantile(theirs, USUAL_SHARE)))
     estimate = max(0.0, 1 - float(np.mean(ours <= usual) / np.mean(theirs <= usual)))
-    ratios = np.divide.outer(_likely_rates(ours <= usual), _likely_rates(theirs <= usual))
-    low, high = (1 - np.quantile(ratios, [0.975, 0.025])) / [1, 1 - MISTAKEN]
+    our_low, our_high = _limits(ours <= usual)
+    their_low, their_high = _limits(theirs <= usual)
+    low = 1 - np.quantile(np.divide.outer(our_high, their_low), 0.975)
+    high = (1 - np.quantile(np.divide.outer(our_low, their_high), 0.025)) / (1 - MISTAKEN)
 
     foreign = max(FOREIGN_SCORE, float(np.quantile(theirs, FOREIGN_SHARE)))
     standing_out = [int(n) for n in np.argsort(-ours, kind="stable") if ours[n] > foreign]
@@ -50,10 +52,14 @@ def estimate_share(relay: Sequence[Picks], official: Sequence[Picks]) -> Share:
     )
 
 
-def _likely_rates(happened: NDArray[np.bool]) -> Floats:
-    """Evenly spaced quantiles of Jeffreys' posterior."""
-    k = happened.sum()
-    return np.asarray(beta.ppf(_QUANTILES, k + 0.5, len(happened) - k + 0.5))
+def _limits(happened: NDArray[np.bool]) -> tuple[Floats, Floats]:
+    """A rate's lower and upper Clopper-Pearson limits, at evenly spaced levels.
+
+    Their ratios give the melded interval of Fay, Proschan and Brittain (2015).
+    """
+    k, n = happened.sum(), len(happened)
+    low = beta.ppf(_QUANTILES, k, n - k + 1) if k else np.zeros(1)
+    return low, beta.ppf(_QUANTILES, k + 1, n - k) if k < n else np.ones(1)
 
 
 def _held_out_scores(relay: Sequence[Picks], official: Sequence[Picks]) -> Floats:
