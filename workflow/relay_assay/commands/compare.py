@@ -69,7 +69,8 @@ def compare(args: argparse.Namespace) -> int:
     # A pipe cannot be read again.
     if ranking.board and all(path.is_file() for path in args.files):
         study = open_study(folder, STUDY)
-        monitoring += monitoring_steps(study, remember(study, args.files, options.model), max_usd)
+        keys = remember(study, args.files, options.model)
+        monitoring += monitoring_steps(study, keys, ranking.spent_usd)
 
     if args.json:
         print(json.dumps(ranking.as_json(args.lang), indent=2))

@@ -13,11 +13,12 @@ from relay_assay.campaign.quoting import quotes
 from relay_assay.messages import say
 from relay_assay.quick.key_files import KeyFiles, from_environment
 from relay_assay.quick.next_steps import Step
+from relay_assay.study.config import Round
 from relay_assay.study.study import TIMESTAMP, Study
 from relay_assay.vocabulary import NOTIFY_VARIABLE
 
-# A round's cap is this many times its expected cost, to leave room for retests and weekly checks.
-ROOM = 4
+# The cap is this many times the expected cost of all the checks, to leave room for retests.
+ROOM = 2
 _NETWORK_SETTINGS = {
     *("ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
 }
@@ -46,12 +47,16 @@ def daily_line(arguments: Sequence[str], log: Path, at: time) -> str | None:
     return f"{at.minute} {at.hour} * * * {command} >> {_quoted(str(log))} 2>&1"
 
 
-def monitoring_steps(study: Study, keys: KeyFiles, max_usd: float | None) -> Iterator[Step]:
-    """`max_usd` is the cap of the comparison, which costs more than any later round."""
+def monitoring_steps(study: Study, keys: KeyFiles, spent_usd: float) -> Iterator[Step]:
+    """`spent_usd` is what the comparison cost, which shows if the quotes are too low."""
     now, folder = datetime.now(), study.root.absolute()
-    usd = sum(each.expected_usd for each in quotes(study, [scheduled(study, f"{now:{TIMESTAMP}}")]))
-    cap = max(max_usd or 0, math.ceil(ROOM * usd))
-    arguments = ["round", study.name, "--directory", str(folder), "--max-usd", f"{cap:g}"]
+    name = f"{now:{TIMESTAMP}}"
+    usd, of_all_checks = (
+        sum(quote.expected_usd for quote in quotes(study, [entry]))
+        for entry in (scheduled(study, name), Round(name=name))
+    )
+    cap = math.ceil(max(ROOM * of_all_checks, spent_usd, 1))
+    arguments = ["round", study.name, "--directory", str(folder), "--max-usd", str(cap)]
     if not (line := daily_line(arguments, folder / "monitor.log", now.time())):
         return
     purpose = say(
