@@ -8,10 +8,11 @@ from buyer.made_up import Tables
 from helpers.fixtures import server, study
 from helpers.studies import snakemake
 from relay_assay.analyse import flow, standing
-from relay_assay.analyse.results import across_rounds, declared
+from relay_assay.analyse.results import across_rounds, declared, results_of
 from relay_assay.analyse.standing.reading import read_rounds
 from relay_assay.checks import tools
 from relay_assay.judging import tables
+from relay_assay.judging.findings import FINDINGS
 
 __all__ = ["server", "study"]
 
@@ -55,6 +56,12 @@ def test_a_step_is_taken_again_only_when_what_it_reads_has_changed(study, renew,
     # The step that failed had replaced one of its files, so the old setting does not do either.
     del study.config["analysis"]
     assert renew() == ["judge r1"]
+
+
+def test_a_command_that_shows_findings_has_those_of_every_sealed_round(study, renew):
+    assert set(results_of(study.open())[FINDINGS]["round"]) == {"r1"}
+    assert study.collect(round="r2") == 0
+    assert set(results_of(study.open())[FINDINGS]["round"]) == {"r1", "r2"}
 
 
 def test_the_workflow_goes_on_from_a_commands_files_and_sees_a_changed_setting(study, renew):

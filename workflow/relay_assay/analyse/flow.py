@@ -288,13 +288,17 @@ def run(study: Study, first: str = "parse", last: str = "standing") -> None:
             take(study, name, value)
 
 
+def sealed_rounds(study: Study) -> list[str]:
+    journals = (Journal(study.journals, entry.name) for entry in study.rounds)
+    return [journal.name for journal in journals if journal.sealed_path.exists()]
+
+
 def renew(study: Study, last: str = "standing") -> None:
     """Take only the steps that `last` needs and that are not current, for the sealed rounds."""
     needed = {last}
     for name in reversed(STEPS):
         needed.update(_writers(name) if name in needed else ())
-    journals = (Journal(study.journals, entry.name) for entry in study.rounds)
-    rounds = [journal.name for journal in journals if journal.sealed_path.exists()]
+    rounds = sealed_rounds(study)
     for name in (name for name in STEPS if name in needed):
         for value in _values(study, STEPS[name].wildcard, rounds):
             if not is_current(study, name, value, rounds):

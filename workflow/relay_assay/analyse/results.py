@@ -46,12 +46,13 @@ def read_results(path: Path) -> Tables:
 
 
 def results_of(study: Study) -> Tables:
-    """For the commands that run outside the workflow, which would renew older results itself."""
-    with suppress(Outdated):
+    """For the commands that run outside the workflow. `assay round` leaves the findings behind."""
+    with suppress(FileNotFoundError, Outdated):
         results = read_results(flow.path(study, flow.RESULTS))
-        if set(results[FINDINGS]["check"]) <= set(checks.every()):
+        has_all_rounds = set(flow.sealed_rounds(study)) <= set(results[ARMS]["round"])
+        if has_all_rounds and set(results[FINDINGS]["check"]) <= set(checks.every()):
             return results
-    flow.run(study, last="findings")
+    flow.renew(study, "findings")
     return read_results(flow.path(study, flow.RESULTS))
 
 

@@ -34,7 +34,7 @@ class Asked(NamedTuple):
 
 def script(study: Study, asked: Asked) -> list[str]:
     """The lines to print. They may hold control codes, which the caller must make harmless."""
-    analysed = flow.path(study, flow.RESULTS).exists()
+    analysed = any(flow.path(study, file).exists() for file in (flow.RESULTS, flow.STANDING))
     results = results_of(study) if analysed else Tables()
     relays = {name.casefold(): name for name in distinct(results[FINDINGS]["relay"])}
     if relay := relays.get(asked.name.casefold()):

@@ -10,7 +10,6 @@ from relay_assay.analyse import flow
 from relay_assay.analyse.arms import ARMS, ArmRow, round_starts
 from relay_assay.analyse.standing.alerts import Watch, replay
 from relay_assay.analyse.standing.readings import SOURCES
-from relay_assay.collect.journal import Journal
 from relay_assay.judging.findings import FINDINGS, FindingRow
 from relay_assay.judging.tables import Tables, where
 from relay_assay.study.study import Study, retested_round
@@ -66,8 +65,7 @@ class News:
 def news_of(study: Study, round: str) -> News:
     """Judge the sealed rounds that lack results, and give the news as it was after this one."""
     flow.renew(study, last="judge")
-    journals = (Journal(study.journals, entry.name) for entry in study.rounds)
-    judged = [flow.path(study, flow.JUDGED, j.name) for j in journals if j.sealed_path.exists()]
+    judged = [flow.path(study, flow.JUDGED, name) for name in flow.sealed_rounds(study)]
     return news_in(Tables.load(SOURCES, *judged), round, study.config.monitor.false_alert_rounds)
 
 
