@@ -88,12 +88,12 @@ def test_an_outage_is_worse_and_clears_no_flag():
     assert [(row.relay, row.since) for row in tables.market().tables.rows(OUTAGES)] == [("a", "d1")]
 
 
-@pytest.mark.parametrize(("official", "direction"), [(1, "worse"), (4, "unclear")])
-def test_a_relay_is_not_slower_if_the_official_api_is_too(official, direction):
+@pytest.mark.parametrize(("control", "direction"), [(0.1, "worse"), (0.4, "unclear")])
+def test_a_relay_is_not_slower_if_the_control_is_too(control, direction):
     tables = Tables()
-    for ago, times in ((1, (1, 1)), (0, (4, official))):
+    for ago, times in ((1, (1, 0.1)), (0, (4, control))):
         tables.cell("a", ago)
-        for relay, seconds in zip(("a", "official"), times, strict=True):
+        for relay, seconds in zip(("a", "control"), times, strict=True):
             tables.add("speed", relay, ago, requests=9, delivered=9, seconds_p50=seconds)
     assert trend(tables, "seconds")[1].direction == direction
 

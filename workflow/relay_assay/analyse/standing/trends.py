@@ -13,7 +13,7 @@ from relay_assay.analyse.standing.outcomes import OutcomeRow
 from relay_assay.analyse.verdict import is_cross_check
 from relay_assay.judging.findings import CONCLUSIVE, FINDINGS
 from relay_assay.judging.tables import Row, Table, Tables, distinct, where
-from relay_assay.study.relays import OFFICIAL
+from relay_assay.study.relays import CONTROL
 
 Measure = Literal["true_cost", "price", "share", "flags", "success", "seconds"]
 Direction = Literal["better", "worse", "mixed", "unclear"]
@@ -104,9 +104,7 @@ def _means(measured: pd.DataFrame, measure: str) -> pd.DataFrame:
     return where(measured, measure=measure).groupby(_POINT)[["value", "low", "high"]].mean()
 
 
-def _with_margin(
-    points: pd.DataFrame, share: float | pd.Series, more: float | pd.Series = 0
-) -> pd.DataFrame:
+def _with_margin(points: pd.DataFrame, share: float | pd.Series, more: float = 0) -> pd.DataFrame:
     value = points["value"]
     margin = value * share + more
     return points.assign(low=value - margin, high=value + margin, flagged=False)
@@ -149,12 +147,13 @@ def _success(measured: pd.DataFrame) -> pd.DataFrame:
 
 
 def _times(measured: pd.DataFrame) -> pd.DataFrame:
-    """If the official API's time moved as much, the cause is the model or the buyer's network."""
-    points = _means(measured, "seconds").reset_index()
-    official = where(points, relay=OFFICIAL).set_index(["target", "period"])["value"]
-    moved = (official - official.groupby("target").transform("median")).abs().rename("moved")
-    more = SECONDS_MARGIN + points.join(moved, on=["target", "period"])["moved"].fillna(0)
-    return _with_margin(points, TIME_MARGIN, more).set_index(_POINT)
+    """If the control's time moved as much, the cause is the model or the buyer's own network."""
+    points = _with_margin(_means(measured, "seconds").reset_index(), TIME_MARGIN, SECONDS_MARGIN)
+    control = where(points, relay=CONTROL).set_index(["target", "period"])["value"]
+    usual = (control.groupby("target").transform("median") / control).rename("usual")
+    scale = points.join(usual, on=["target", "period"])["usual"].fillna(1)
+    low, high = points["low"] * scale.clip(upper=1), points["high"] * scale.clip(lower=1)
+    return points.assign(low=low, high=high).set_index(_POINT)
 
 
 # Better or worse
