@@ -68,7 +68,7 @@ READERS: dict[str, Callable[[Seen, dict[str, str]], object]] = {
     "Region that the reply confirms": lambda seen, _: seen.reply.inference_geo,
     "Instructions that the reply repeats": lambda seen, _: seen.reply.echoed_instructions,
     "Tools that the reply repeats": lambda seen, _: json.dumps(seen.reply.echoed_tools),
-    "Start of its id": lambda seen, _: re.sub(r"[^-_]*$", "…", (seen.reply.id or "")[:10]),
+    "Start of its id": lambda seen, _: re.sub(r"[^-_]*$", "…", (seen.reply.id or "")[:10], count=1),
     "Its events, in order": lambda seen, _: ", ".join(seen.reply.events),
     "The field {name}": lambda seen, of: "present" if of["name"] in seen.reply.keys else "missing",
     "The code at {depth}% of the prompt": lambda seen, of: _code_found(seen, int(of["depth"])),
@@ -251,6 +251,8 @@ def differs(exhibit: Exhibit, finding: FindingRow, relay: Run, official: Run) ->
             last = "twice" in exhibit.repeat.how.template or len(exhibit.repeat.requests) > 1
             line = deciding_line(exhibit)
             own, theirs = ([has_the_fault(line, s) for s in side[-last:]] for side in both)
+            if "other side does this too" in exhibit.repeat.how.template:
+                return sum(own) > sum(theirs)
             return any(own) and not any(theirs)
         case Counts():
             return _counts_differ(exhibit, *both)
@@ -293,8 +295,8 @@ def repeated(
             yield finding, exhibit, differs(exhibit, finding, *runs)
 
 
-def flags_of(study: Study) -> tuple[list[FindingRow], dict[str, Exchanges]]:
-    flags = results_of(study).rows(FINDINGS, status="flag")
+def journals_of(study: Study, flags: Sequence[FindingRow]) -> dict[str, Exchanges]:
+    """By round."""
     wanted = defaultdict(list)
     for flag in flags:
         wanted[flag.round] += flag.evidence
@@ -302,7 +304,7 @@ def flags_of(study: Study) -> tuple[list[FindingRow], dict[str, Exchanges]]:
             wanted[flag.round] += exhibit.repeat.requests if exhibit.repeat else ()
             if isinstance(exhibit, Pair):
                 wanted[flag.round] += [exhibit.relay_id, exhibit.other_id or ""]
-    return flags, {r: Exchanges(Journal(study.journals, r), ids) for r, ids in wanted.items()}
+    return {r: Exchanges(Journal(study.journals, r), ids) for r, ids in wanted.items()}
 
 
 def with_commands(flags: Sequence[FindingRow], round: str) -> list[tuple[FindingRow, Exhibit]]:
@@ -322,7 +324,8 @@ def main() -> int:
     parser.add_argument("--directory", type=Path, default=Path())
     args = parser.parse_args()
     study = open_study(args.directory, args.study)
-    flags, journals = flags_of(study)
+    flags = results_of(study).rows(FINDINGS, status="flag")
+    journals = journals_of(study, flags)
     failures = [(flag, why) for flag in flags for why in objections(flag, journals[flag.round])]
     kinds = Counter(exhibit.kind for flag in flags for exhibit in flag.exhibits)
     print(f"{len(flags)} flags, with these exhibits: {dict(kinds)}. Objections: {len(failures)}.")

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+import evidence
 from helpers.wording import complaints_of_pages
 from relay_assay.analyse import flow
+from relay_assay.analyse.results import results_of
 from relay_assay.campaign.studies import open_study
 from relay_assay.checks import NAMES
+from relay_assay.judging.findings import FINDINGS
 from relay_assay.lab.config import load
 
 REPO = Path(__file__).parents[1]
@@ -175,3 +178,25 @@ def test_each_probe_flags_the_faults_that_it_is_for(findings, check, kinds):
         faulty = [finding for finding in of(findings, check) if planted(finding, kind)]
         assert faulty, kind
         assert [finding for finding in faulty if finding["status"] != "flag"] == [], kind
+
+
+def test_every_flags_evidence_holds_against_the_journal_and_its_commands_show_it(folder):
+    study = open_study(folder, "lab")
+    flags = results_of(study).rows(FINDINGS, status="flag")
+    journals = evidence.journals_of(study, flags)
+    objections = [
+        (flag.cell, flag.check, why)
+        for flag in flags
+        for why in evidence.objections(flag, journals[flag.round])
+    ]
+    assert len(flags) > 100 and objections == []
+
+    # `benchmarks/evidence.py` runs them all. Here, a short one of each kind that is not timed.
+    one_of_each = {
+        (flag.check, exhibit.title.template): (flag, exhibit)
+        for flag, exhibit in evidence.with_commands(flags, "r1")
+        if exhibit.repeat.times <= 2 and flag.check != "streaming"
+    }
+    run = evidence.repeated(study, "r1", list(one_of_each.values()), journals["r1"])
+    assert len(one_of_each) > 20
+    assert [(flag.cell, str(exhibit.title)) for flag, exhibit, showed in run if not showed] == []

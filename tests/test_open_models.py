@@ -4,11 +4,13 @@ import gzip
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import evidence
 from builders import named
 from helpers.wording import complaints_of_pages
 from relay_assay import checks
@@ -19,6 +21,7 @@ from relay_assay.collect.frozen import frozen_bank, frozen_panel
 from relay_assay.collect.journal import Journal
 from relay_assay.collect.responses import read_journal
 from relay_assay.judging.cells import RoundData
+from relay_assay.judging.findings import FINDINGS
 from relay_assay.publish.inputs import write_inputs
 from relay_assay.publish.scan import leaks_in
 
@@ -93,3 +96,15 @@ def test_all_replies_of_the_honest_gateway_and_the_control_are_like_the_official
     statuses = {each.relay: each.status for each in checks.get("replies").judge(data).findings}
     assert statuses["passthrough"] == statuses["control"] == "pass"
     assert statuses.get("hidden-prompt", "flag") == "flag"
+
+
+@pytest.mark.parametrize("round", ["r1", "r2", "r3"])
+def test_every_flags_evidence_holds_against_the_journal(round):
+    data = RoundData(read_journal(Journal(STUDY.journals, round)))
+    flags = judge(data).rows(FINDINGS, status="flag")
+    (journal,) = evidence.journals_of(STUDY, flags).values()
+    assert [(f.relay, f.check, why) for f in flags for why in evidence.objections(f, journal)] == []
+
+    # The same evidence does not support a flag of another relay.
+    paired = next(flag for flag in flags if any(each.kind == "pair" for each in flag.exhibits))
+    assert list(evidence.objections(replace(paired, relay="passthrough"), journal))

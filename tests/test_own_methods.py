@@ -14,9 +14,11 @@ from helpers.relay import answer
 from helpers.studies import everything_under
 from relay_assay import api, checks, cli
 from relay_assay.analyse import flow, marking
+from relay_assay.analyse.results import results_of
 from relay_assay.errors import AssayError
 from relay_assay.judging import own_check
 from relay_assay.judging.cells import Cell
+from relay_assay.judging.findings import FINDINGS
 from relay_assay.present import paper
 from relay_assay.present.board.building import write_board
 from relay_assay.present.summary import Summary
@@ -218,6 +220,9 @@ def test_an_own_check_reaches_every_output_and_may_be_removed(study):
     opened = analysed(study, "standing")
     results = opened.results
     assert statuses(opened, "links") == {"a": "flag", "b": "pass"}
+    (flag,) = results_of(opened).rows(FINDINGS, status="flag")
+    (pair,) = flag.exhibits
+    assert pair.relay_id == flag.evidence[0] and pair.against == "official"
     assert pd.read_csv(results / "tables/links.csv").linked.tolist() == [10, 0]
     assert "tables/links.csv" in set(pd.read_csv(results / "dictionary.csv").file)
     write_board(opened, results / "standing.json", results / "board.html")

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 from helpers.fixtures import server, study
 from helpers.relay import after_preflight, answer
 from helpers.studies import KEYS
+from relay_assay.analyse import flow
+from relay_assay.campaign.studies import open_study
 from relay_assay.cli import main
 from relay_assay.collect.keys import WRONG_KEY
 from relay_assay.present.curl import Sent
@@ -46,6 +49,42 @@ def test_all_that_is_shown_is_text_and_its_command_sends_the_same_request(study,
 
     assert study.assay("show", "q000") == 3
     assert "holds no reply to a request 'q000'" in capsys.readouterr().err
+
+
+def test_a_relays_flags_are_shown_with_commands_for_it_and_for_the_official_api(
+    study, server, capsys
+):
+    study.config["checks"] = ["cache"]
+
+    def caching(call):
+        is_repeat = [each.body for each in server.calls if each.name == call.name].count(
+            call.body
+        ) > 1
+        reply = answer(f"words {call.number}", (2000, 2))
+        document = json.loads(reply.body)
+        read = 1920 if is_repeat and call.name == "official" else 0
+        document["usage"]["prompt_tokens_details"] = {"cached_tokens": read}
+        return replace(reply, body=json.dumps(document).encode())
+
+    server.script["a"] = server.script["official"] = caching
+    assert study.collect() == 0
+    assert study.assay("show", "a") == 3
+    assert "no round of it has been analysed" in capsys.readouterr().err
+    flow.renew(open_study(study.root, study.name), "judge")
+
+    for name, flags in (("a", []), ("official", ["--official"])):
+        assert study.assay("show", "A", *flags) == 0
+        shown, before = capsys.readouterr().out, len(server.calls)
+        assert "Send it twice" in shown and "⟦0⟧" in shown and "⟦1,920⟧" in shown
+        shell(shown, study.root)
+        first, second = server.calls[before:]
+        assert first.name == second.name == name and first.body == second.body
+
+    assert study.assay("show", "a", "--lang", "zh") == 0
+    assert "发送两次" in capsys.readouterr().out
+    for wrong in (["--round", "r9"], ["--check", "cash"]):
+        assert study.assay("show", "a", *wrong) == 3
+        assert repr(wrong[1]) in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("wrong", "key"), [(False, KEYS["A_KEY"]), (True, WRONG_KEY)])

@@ -173,6 +173,9 @@ def test_surplus_spares_a_tool_counted_otherwise_and_a_low_count():
     data = round_of(rows, context=PEERS)
     found = by_relay(surplus.judge(data))
     assert found["e"].effect == 40 and "no overcharge" in detail(found["d"])
+    pair, series = found["e"].exhibits
+    assert (pair.against, series.points[-1].relay - series.points[-1].other) == ("peers", 40)
+    assert not found["a"].exhibits
     assert statuses(surplus, everyday("a") + everyday("b", 40)) == "ii"
 
 
@@ -200,6 +203,9 @@ def test_metering_finds_a_factor_on_long_input_or_on_output(monkeypatch):
     assert statuses(metering, rows) == "ppppffp"
     found = by_relay(metering.judge(round_of(rows, context=PEERS)))
     assert "multiplied by 1.30" in detail(found["e"]) and "counted as 90" in detail(found["f"])
+    (series,), (pair,) = found["e"].exhibits, found["f"].exhibits
+    assert [p.other for p in series.points if p.marked] == [1003, 1504, 2005, 2506, 2999]
+    assert (pair.lines[-1].relay[0].text, pair.lines[-1].other[0].text) == ("90", "60")
 
 
 def test_accuracy_flags_one_that_knows_less_but_not_one_that_knows_more():

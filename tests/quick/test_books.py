@@ -9,11 +9,15 @@ from unittest.mock import patch
 import httpx
 import pytest
 
+import evidence
 from helpers.fixtures import server
 from helpers.relay import document, error
+from relay_assay.analyse.results import results_of
+from relay_assay.campaign.studies import open_study
 from relay_assay.cli import main
 from relay_assay.collect.journal import Journal
 from relay_assay.collect.transport import exchange
+from relay_assay.judging.findings import FINDINGS
 from relay_assay.lab.config import LabConfig
 from relay_assay.lab.server import serve
 from relay_assay.quick import request as quick_request
@@ -128,6 +132,9 @@ def test_an_overcharge_is_found_on_a_key_that_others_use(run, site, before_each_
     assert found["effect"] == pytest.approx(charged * 0.3 / 1.3, rel=0.01)
     assert "It applied $6.5 and $32.5 a million tokens, where $5 and $25" in found["detail"]
     assert "other charges were left out" in found["detail"]
+    (flag,) = results_of(open_study(Path("out"), "check")).rows(FINDINGS, check="balance")
+    assert list(evidence.objections(flag, None)) == []
+    assert flag.exhibits[0].entries[-1].usd == pytest.approx(found["effect"])
 
     for path in (path for path in Path("out").rglob("*") if path.is_file()):
         stored = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from relay_assay.analyse import flow
-from relay_assay.analyse.results import results_of
+from relay_assay.analyse.standing.reading import read_rounds
 from relay_assay.collect.journal import Journal, journals_in
 from relay_assay.errors import AssayError
 from relay_assay.judging.exhibits import Repeat, request_ids
@@ -34,8 +34,7 @@ class Asked(NamedTuple):
 
 def script(study: Study, asked: Asked) -> list[str]:
     """The lines to print. They may hold control codes, which the caller must make harmless."""
-    analysed = any(flow.path(study, file).exists() for file in (flow.RESULTS, flow.STANDING))
-    results = results_of(study) if analysed else Tables()
+    results = _judged(study)
     relays = {name.casefold(): name for name in distinct(results[FINDINGS]["relay"])}
     if relay := relays.get(asked.name.casefold()):
         return list(_of_relay(study, results.rows(FINDINGS, relay=relay), asked))
@@ -44,8 +43,21 @@ def script(study: Study, asked: Asked) -> list[str]:
             findings = results.rows(FINDINGS, round=journal.name)
             if lines := list(_of_request(journal, findings, asked)):
                 return lines
-    hint = f"its relays are: {', '.join(relays.values())}" if analysed else "it is not analysed"
+    hint = (
+        f"its relays are: {', '.join(relays.values())}"
+        if relays
+        else "no round of it has been analysed"
+    )
     raise AssayError(f"study {study.name} holds no reply to a request {asked.name!r}; {hint}")
+
+
+def _judged(study: Study) -> Tables:
+    """A study that was never analysed is left so: its replies can be shown without that."""
+    paths = {entry.name: flow.path(study, flow.JUDGED, entry.name) for entry in study.rounds}
+    if not any(path.exists() for path in paths.values()):
+        return Tables()
+    flow.renew(study, "judge")
+    return read_rounds({round: path for round, path in paths.items() if path.exists()})
 
 
 def _mentions(journal: Journal, id: str) -> bool:
@@ -57,11 +69,12 @@ def _mentions(journal: Journal, id: str) -> bool:
 
 
 def _with_evidence(findings: Iterable[FindingRow], check: str | None) -> list[FindingRow]:
-    """A finding keeps its exhibits if a later round withdraws its flag, but they are not shown."""
+    """A finding that is no flag may have evidence too, as when it adds to that of other rounds."""
     return [
         finding
         for finding in findings
-        if check in (None, finding.check) and (finding.status == "flag" or finding.to_review)
+        if check in (None, finding.check)
+        and (finding.status == "flag" or finding.to_review or (check and finding.stored_exhibits))
     ]
 
 
@@ -108,7 +121,8 @@ def _findings(findings: Sequence[FindingRow], exchanges: Exchanges, asked: Asked
     yield from told([translate(exhibit_text.MARKS, language), ""] if findings else [])
     for finding in findings:
         title = say(
-            "{relay}: {title}, round {round}",
+            "{relay}: {title}, round {round}: {status}",
+            status=translate(wording.STATUSES[finding.status], language),
             relay=finding.relay,
             title=translate(wording.finding_title(finding), language),
             round=finding.round,

@@ -7,10 +7,11 @@ from relay_assay.checks.accuracy.scores import Score, Scores
 from relay_assay.collect.responses import Response
 from relay_assay.judging import exhibits
 from relay_assay.judging.cells import Cell
-from relay_assay.judging.exhibits import REPLY, Count, Exhibit, Reading, Text
+from relay_assay.judging.exhibits import REPLY, Count, Exhibit, Reading, Repeat, Text
 from relay_assay.messages import Message, say
 
-TIMES = 10
+# A question is sent again this often, or more often if the gap is under `WIDE_GAP`.
+TIMES, MORE_TIMES, WIDE_GAP = 10, 50, 0.5
 
 
 def exhibits_of(
@@ -58,11 +59,6 @@ def _miss_beside_hit(
             say("{k} of {n}", k=k, n=n) if each is row else say("{k} of {n}", k=other_k, n=other_n)
         )
 
-    how = say(
-        "One reply cannot show it, since any model is sometimes wrong. Send it {times} times, and"
-        " count the right answers.",
-        times=TIMES,
-    )
     answers = " / ".join(map(str.strip, scores[row].answer.split(";")))
     return [
         exhibits.pair(
@@ -78,9 +74,26 @@ def _miss_beside_hit(
             expected=say("The right answer is {answer}.", answer=exhibits.cut(answers))
             if answers
             else None,
-            repeat=exhibits.repeat(how, row, times=TIMES),
+            repeat=_repeat(row, abs(found.gap)),
         )
     ]
+
+
+def _repeat(row: Response, gap: float) -> Repeat:
+    if gap >= WIDE_GAP:
+        how = say(
+            "One reply cannot show it, since any model is sometimes wrong. Send it {times} times,"
+            " and count the right answers.",
+            times=TIMES,
+        )
+        return exhibits.repeat(how, row, times=TIMES)
+    how = say(
+        "Over all questions the gap is {points:.0f} points, which one question may not show. Send"
+        " it {times} times, and count the right answers. Only a new round can confirm the flag.",
+        points=100 * gap,
+        times=MORE_TIMES,
+    )
+    return exhibits.repeat(how, row, times=MORE_TIMES)
 
 
 def _mark_in_words(score: Score) -> Message:

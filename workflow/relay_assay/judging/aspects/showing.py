@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from relay_assay.collect.responses import Response
 from relay_assay.judging import exhibits
 from relay_assay.judging.aspects.method import Aspect
 from relay_assay.judging.cells import Cell
-from relay_assay.judging.exhibits import Count, Exhibit
+from relay_assay.judging.exhibits import Count, Exhibit, Repeat
+from relay_assay.messages import say
+
+TIMES_TO_COMPARE = 20
 
 
 def exhibits_of(cell: Cell, aspects: Sequence[Aspect]) -> list[Exhibit]:
@@ -27,7 +31,6 @@ def _exhibits(cell: Cell, aspect: Aspect) -> Iterator[Exhibit]:
     if show.readings and aspect.rows:
         others = cell.official if aspect.others is None else aspect.others
         row, other = exhibits.best_example(aspect.rows, others, cell.probes)
-        rate = aspect.counts[:2] if aspect.counts else ()
         yield exhibits.pair(
             aspect.detail[0],
             cell.probes,
@@ -36,5 +39,19 @@ def _exhibits(cell: Cell, aspect: Aspect) -> Iterator[Exhibit]:
             show.readings,
             settings=show.settings(row) if callable(show.settings) else show.settings,
             expected=show.expected,
-            repeat=show.repeat(row) if show.repeat else exhibits.until_seen(row, *rate),
+            repeat=show.repeat(row) if show.repeat else _by_its_rates(aspect, row),
         )
+
+
+def _by_its_rates(aspect: Aspect, row: Response) -> Repeat:
+    counts = aspect.counts
+    if not counts:
+        return exhibits.until_seen(row)
+    if not counts.official_k:
+        return exhibits.until_seen(row, counts.k, counts.n)
+    how = say(
+        "The other side does this too at times. So send it {times} times to each, and count how"
+        " often you see what is marked.",
+        times=TIMES_TO_COMPARE,
+    )
+    return exhibits.repeat(how, row, times=TIMES_TO_COMPARE)
