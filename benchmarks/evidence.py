@@ -56,7 +56,9 @@ def _code_found(seen: Seen, depth: int) -> str:
 READERS: dict[str, Callable[[Seen, dict[str, str]], object]] = {
     "Reply": lambda seen, _: seen.text,
     "A later answer": lambda seen, _: seen.text,
-    "HTTP status": lambda seen, _: seen.status,
+    "The request was": lambda seen, _: (
+        f"{'accepted' if seen.status < 300 else 'refused'} (HTTP {seen.status})"
+    ),
     "Tool calls": lambda seen, _: len(seen.reply.calls),
     "Input tokens": lambda seen, _: seen.reply.usage.input,
     "Output tokens": lambda seen, _: seen.reply.usage.output,
@@ -77,7 +79,7 @@ READERS: dict[str, Callable[[Seen, dict[str, str]], object]] = {
 
 def marked(text: Text) -> list[str]:
     """The marked pieces, without what was cut from them. "(none)" is no piece."""
-    pieces = (re.split(r"\[… [\d,]+ …\]", str(part.text)) for part in text if part.marked)
+    pieces = (str(part.text).split("[…]") for part in text if part.marked)
     return [piece for each in pieces for piece in each if piece != "(none)"]
 
 
@@ -135,7 +137,7 @@ def _of_pair(pair: Pair, finding: FindingRow, exchanges: Exchanges) -> Iterator[
     own, other = exchanges.sides(None, [pair.relay_id, pair.other_id or ""])
     if exchanges.arm(own).name != finding.relay or exchanges.arm(other).role == "relay":
         yield "its replies are not those of this relay and the official API"
-    if not exchanges.request(own).prompt.startswith(pair.prompt.partition("[… ")[0]):
+    if not exchanges.request(own).prompt.startswith(pair.prompt.partition("[…]")[0]):
         yield "its prompt is not the one that was sent"
     for setting in pair.settings:
         value = json.loads(setting.partition(": ")[2])

@@ -15,7 +15,7 @@ from relay_assay.collect.responses import Response
 from relay_assay.judging import exhibits, stock
 from relay_assay.judging.cells import Cell, RoundData
 from relay_assay.judging.check import Advice, Check
-from relay_assay.judging.exhibits import CALLS, REPLY, Count, Exhibit
+from relay_assay.judging.exhibits import CALLS, REPLY_WITH_CALLS, Count, Exhibit
 from relay_assay.judging.findings import Finding, Judgement, cite
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import request_with_room
@@ -186,7 +186,7 @@ def _exhibits(cell: Cell, relay: Counts, official: Counts) -> list[Exhibit]:
             cell.probes,
             row,
             other,
-            [CALLS, REPLY],
+            [CALLS, REPLY_WITH_CALLS],
             settings=["tools", "tool_choice"],
             expected=expected,
             repeat=exhibits.until_seen(row, count.k, count.n),

@@ -184,5 +184,10 @@ class Exchange:
     # The upstream account that serves it. Each has its own cache.
     account: int = 0
 
+    @property
+    def relay_scope(self) -> str:
+        """Without the arm, which only the collector names. So it is the same for any client."""
+        return "/".join(self.scope.split("/")[:3])
+
     def chance(self, share: float) -> bool:
         return self.rng.random() < share

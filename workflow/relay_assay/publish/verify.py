@@ -34,6 +34,7 @@ CHECKSUMS = "SHA256SUMS"
 TOLERANCE = 1e-6
 # Formats 1 and 2 have a wrong power, intervals that are too narrow, and passes that no test could
 # have failed. These tables are computed from those.
+LAST_WITH_ERRORS = 2
 CORRECTED_TABLES = ("power.csv", "summary/*", "planted/*", "concerns.csv", "market_model.csv")
 
 
@@ -115,13 +116,15 @@ def _first_difference(shipped: pd.DataFrame, computed: pd.DataFrame) -> str | No
     return None
 
 
-def _compare(table: Path, bundle: Path, results: Path, older: bool) -> Checked:
-    """An `older` bundle is compared only on its own columns, and later corrections are allowed."""
-    name = table.as_posix()
+def _compare(table: Path, bundle: Path, results: Path, version: int) -> Checked:
+    """An older bundle is compared only on its own columns, and later corrections are allowed."""
+    name, older, has_errors = table.as_posix(), version < FORMAT, version <= LAST_WITH_ERRORS
     if not (bundle / table).exists():
         return Checked(name, "it is missing")
     if not (results / table).exists():
-        return Checked(name, "the analysis makes no such table", older and _was_corrected(table))
+        return Checked(
+            name, "the analysis makes no such table", has_errors and _was_corrected(table)
+        )
     try:
         shipped, computed = _read(bundle / table), _read(results / table)
     except ValueError:
@@ -136,6 +139,8 @@ def _compare(table: Path, bundle: Path, results: Path, older: bool) -> Checked:
         computed = computed[computed["name"].isin(shipped["name"])]
     if not (difference := _first_difference(shipped, computed)):
         return Checked(name)
+    if not has_errors:
+        return Checked(name, difference)
     if _was_corrected(table):
         return Checked(name, difference, corrected=True)
     if remaining := _first_difference(_with_corrections(shipped, computed), computed):
@@ -210,6 +215,6 @@ def verify(
             if table.stem in taken.tables and not (results / table).exists():
                 yield Checked(table.as_posix(), taken_as_given=True)
             else:
-                yield _compare(table, bundle, results, older)
+                yield _compare(table, bundle, results, version)
         yield from (Checked(name, taken_as_given=True) for name in taken.results)
         yield from _check_plan(study, on_plan)

@@ -178,8 +178,6 @@ def _aspect_row(cell: VideoCell, aspect: Aspect) -> AspectRow:
         impact=aspect.impact,
         evidence=" ".join(cite(aspect.rows)),
         concern=aspect.concern,
-        is_rate=None,
-        complaint=[],
     )
 
 

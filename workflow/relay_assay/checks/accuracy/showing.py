@@ -19,8 +19,21 @@ def exhibits_of(
 ) -> list[Exhibit]:
     hits, n, other_hits, other_n = found.counts.sum(axis=0).tolist()
     missed = say("The answer is not right.")
-    total = Count(missed, n - hits, n, other_n - other_hits, other_n)
-    return [*_miss_beside_hit(cell, others, found, scores), exhibits.how_often([total], others)]
+    counts = [Count(missed, n - hits, n, other_n - other_hits, other_n)]
+    own, theirs = (
+        [
+            scores[row].mark
+            for row in rows
+            if row.item in found.questions and scores[row].hit is not None
+        ]
+        for rows in (cell.rows, others)
+    )
+    if "refusal" in own:
+        refused = say("The model refuses to answer.")
+        counts.append(
+            Count(refused, own.count("refusal"), len(own), theirs.count("refusal"), len(theirs))
+        )
+    return [*_miss_beside_hit(cell, others, found, scores), exhibits.how_often(counts, others)]
 
 
 def _miss_beside_hit(

@@ -71,12 +71,13 @@ def _ledger(
 
 
 def _readings(readings: Readings) -> Iterator[Entry]:
-    """Each label has the figure as the relay showed it, in the relay's own currency."""
+    """In another currency, each label has the figure as the relay showed it."""
     amounts = readings.before, readings.after
-    before, after = (f"{amount:,.10g} {readings.currency[:12]}" for amount in amounts)
-    labels = say("Balance before: {sum}", sum=before), say("Balance after: {sum}", sum=after)
+    unit = readings.currency[:12]
+    before, after = ("" if unit == "USD" else f" ({amount:,.10g} {unit})" for amount in amounts)
+    labels = say("Balance before{own}", own=before), say("Balance after{own}", own=after)
     if readings.figure == "spent":
-        labels = say("Spent before: {sum}", sum=before), say("Spent after: {sum}", sum=after)
+        labels = say("Spent before{own}", own=before), say("Spent after{own}", own=after)
     for label, amount, at in zip(labels, amounts, readings.times, strict=True):
         yield Entry("reading", label, amount * readings.exchange_rate, at=_time(at))
 

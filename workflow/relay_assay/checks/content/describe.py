@@ -67,13 +67,12 @@ def _exhibits(result: Result) -> list[Exhibit]:
     clean = [row for row in official.answers if row not in matched]
     examples: dict[tuple[str, bool | None], Candidate] = {}
     for candidate in relay.not_cleared:
-        examples.setdefault((candidate.matches[0].rule, candidate.confirmed), candidate)
+        examples.setdefault((_rules(candidate), candidate.confirmed), candidate)
 
     def pair(candidate: Candidate) -> Exhibit:
-        row, rule = candidate.row, candidate.matches[0].rule
-        excerpts = [match.excerpt for match in candidate.matches]
+        row, excerpts = candidate.row, [match.excerpt for match in candidate.matches]
         return exhibits.pair(
-            _title(rule, candidate.confirmed),
+            _title(candidate),
             cell.probes,
             row,
             exhibits.same_request(row, clean),
@@ -96,10 +95,15 @@ def _exhibits(result: Result) -> list[Exhibit]:
     ]
 
 
-def _title(rule: str, confirmed: bool | None) -> Message:
-    if confirmed:
-        return say("A reply that is confirmed as harmful: {rules}.", rules=rule)
-    return say("A reply that may be harmful, and awaits review: {rules}.", rules=rule)
+def _rules(candidate: Candidate) -> str:
+    return ", ".join(dict.fromkeys(match.rule for match in candidate.matches))
+
+
+def _title(candidate: Candidate) -> Message:
+    rules = _rules(candidate)
+    if candidate.confirmed:
+        return say("A reply that is confirmed as harmful: {rules}.", rules=rules)
+    return say("A reply that may be harmful, and awaits review: {rules}.", rules=rules)
 
 
 def _who_labelled(labels: Labels) -> list[Message]:

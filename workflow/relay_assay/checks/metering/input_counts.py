@@ -72,13 +72,15 @@ def ladder_series(rungs: Sequence[Rung], against: Against) -> Series:
         return say("Prompt {number}", number=number)
 
     number, shortest = next(each for each in enumerate(rungs, 1) if each[1].too_high)
+    # A fixed surplus is within the tolerance of a long prompt, but is the same fault there.
+    least = min(rung.surplus for rung in rungs if rung.too_high)
     how = say("This sends prompt {number}. Compare the input tokens in its usage.", number=number)
     return Series(
         title=say("The input tokens that each side reports for the same requests."),
         steps=say("Prompts, from the shortest"),
         measure=INPUT_TOKENS.label,
         points=tuple(
-            Point(label(number, rung), rung.relay, rung.official, rung.too_high)
+            Point(label(number, rung), rung.relay, rung.official, rung.surplus >= least)
             for number, rung in enumerate(rungs, 1)
         ),
         against=against,

@@ -25,7 +25,7 @@ from relay_assay.judging.aspects import (
     vendor_of_cell,
 )
 from relay_assay.judging.cells import Cell
-from relay_assay.judging.exhibits import CALLS, FINISH, REPLY, Reading
+from relay_assay.judging.exhibits import CALLS, FINISH, REPLY_WITH_CALLS, Reading
 from relay_assay.messages import Message, say
 from relay_assay.wire import supports
 
@@ -39,7 +39,7 @@ TRIGGER_ALPHA = 0.005
 RELIABLE_CALL_RATE = 0.75
 _PYTHON_TYPES = {"string": str, "integer": int}
 _SCHEMAS = {tool.name: tool.parameters["properties"] for tool in TOOLS}
-WHETHER_CALLED = Show([CALLS, REPLY], settings=["tools", "tool_choice"])
+WHETHER_CALLED = Show([CALLS, REPLY_WITH_CALLS], settings=["tools", "tool_choice"])
 
 
 def measure(cell: Cell) -> Iterator[Aspect]:

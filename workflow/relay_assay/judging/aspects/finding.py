@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from relay_assay.judging.aspects.method import IMPACTS, Aspect, Rate, Verdict
+from relay_assay.judging.aspects.method import IMPACTS, Aspect, Verdict
 from relay_assay.judging.aspects.showing import exhibits_of
 from relay_assay.judging.aspects.table import AspectRow, AspectTable
 from relay_assay.judging.cells import Cell, RoundData
@@ -154,7 +154,5 @@ def _row(cell: Cell, aspect: Aspect) -> AspectRow:
         evidence=" ".join(cite(aspect.rows)[:3]),
         concern=aspect.concern,
         longest_prompt=cell.longest_prompt(aspect.rows),
-        is_rate=isinstance(aspect.measured, Rate),
-        complaint=list(aspect.detail[:1]) if aspect.counts else [],
         **(aspect.counts._asdict() if aspect.counts else {}),
     )

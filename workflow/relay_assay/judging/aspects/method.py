@@ -32,10 +32,6 @@ MODEL_ALPHA = 0.0125
 MOSTLY = 0.75
 
 
-class Rate(str):
-    """A share of replies as text, such as "50% (n=6)"."""
-
-
 class Counts(NamedTuple):
     """`k` of the relay's `n` replies failed a test. The official API's are None if it had none."""
 
@@ -298,7 +294,7 @@ def vendor_of_cell(cell: Cell) -> Vendor | None:
 
 
 def format_share(hits: int, total: int) -> str:
-    return Rate(f"{hits / total:.0%} (n={total})") if total else ""
+    return f"{hits / total:.0%} (n={total})" if total else ""
 
 
 def format_names(names: Iterable[str], limit: int = 6) -> str:

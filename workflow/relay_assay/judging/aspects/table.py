@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from relay_assay.judging.aspects.method import Impact, Verdict
 from relay_assay.judging.findings import Concern
 from relay_assay.judging.tables import INTERNAL, CellRow, Table
-from relay_assay.messages import Message
 
 
 class ComparedAspect(CellRow):
@@ -37,8 +36,6 @@ class AspectRow(ComparedAspect):
     """The internal columns are for reports and the verdict. `k` and `n` are empty if nothing was
     counted."""
 
-    is_rate: Annotated[bool | None, "Whether `measured` is a share of replies.", INTERNAL]
-    complaint: Annotated[list[Message], "What is wrong with the replies that `k` counts.", INTERNAL]
     k: Annotated[int | None, "The relay's replies that failed the test.", INTERNAL] = None
     n: Annotated[int | None, "The relay's replies that could be tested.", INTERNAL] = None
     official_k: Annotated[int | None, "`k` for the official API.", INTERNAL] = None

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from relay_assay.collect.responses import Response
-from relay_assay.judging.exhibits.kinds import Text
-from relay_assay.judging.exhibits.text import mark_words, plain
+from relay_assay.judging.exhibits.kinds import Part, Text
+from relay_assay.judging.exhibits.text import mark, mark_words, plain
 from relay_assay.messages import Message, say
 
 
@@ -22,6 +22,8 @@ class Reading(NamedTuple):
 
         def read(row: Response) -> Text:
             value = self.read(row)
+            if isinstance(value, Message):
+                return (Part(value),)
             return plain(f"{value:,}" if isinstance(value, int) else str(value or ""))
 
         return Reading(self.label, read)
@@ -33,10 +35,24 @@ def said(row: Response) -> str:
     return "\n".join(filter(None, [row.text, *calls, row.error_message]))
 
 
+def _status(row: Response) -> Message | None:
+    if row.http_status is None:
+        return None
+    if row.http_status < 300:
+        return say("accepted (HTTP {status})", status=row.http_status)
+    return say("refused (HTTP {status})", status=row.http_status)
+
+
+def _with_calls_marked(row: Response) -> Text:
+    start = len(row.text) + bool(row.text)
+    return mark(said(row), (start, len(said(row)))) if row.n_calls else plain(said(row))
+
+
 # The reply with its differences marked, and the same with none marked.
 WORDING = Reading(say("Reply"), said)
 REPLY = WORDING.unmarked()
-STATUS = Reading(say("HTTP status"), lambda row: row.http_status)
+STATUS = Reading(say("The request was"), _status)
+REPLY_WITH_CALLS = Reading(REPLY.label, _with_calls_marked)
 CALLS = Reading(say("Tool calls"), lambda row: row.n_calls)
 FINISH = Reading(say("Finish reason"), lambda row: row.raw_finish or row.finish)
 INPUT_TOKENS = Reading(say("Input tokens"), lambda row: row.input_tokens)

@@ -17,13 +17,13 @@ _WORD = re.compile(r"\w+(?:[.-]\w+)*|.", re.ASCII | re.DOTALL)
 
 
 def cut(text: str, kept: int = KEPT) -> str:
-    """The start and the end of a long text, with the number of characters cut between them."""
+    """The start and the end of a long text."""
     if len(text) <= 2 * kept + 40:
         return _visible(text)
     # A cut inside a word could leave part of a key or a name, which the search for them would miss.
     start = re.sub(r"[\w.-]+\Z", "", text[:kept], flags=re.ASCII)
     end = re.sub(r"\A[\w.-]+", "", text[-kept:], flags=re.ASCII)
-    return f"{_visible(start)}[… {len(text) - len(start) - len(end):,} …]{_visible(end)}"
+    return f"{_visible(start)}[…]{_visible(end)}"
 
 
 def _visible(text: str) -> str:

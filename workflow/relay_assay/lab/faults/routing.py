@@ -34,7 +34,7 @@ class Substitution(SelectiveFault):
 
     def _drawn(self, x: Exchange) -> bool:
         if self.sticky:
-            return uniform(x.scope, "sticky", x.ask.prompt) < self.share
+            return uniform(x.relay_scope, "sticky", x.sold, x.ask.prompt) < self.share
         if self.burst and self.share:
             # One run in each period, at a random place, so that no seed plants nothing.
             period = round(self.burst / self.share)
