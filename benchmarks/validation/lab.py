@@ -138,11 +138,8 @@ def shipped_offers(model: str) -> list[tuple[list[Config], float, bool, bool]]:
     return offers
 
 
-def unpaced_models() -> dict[str, Model]:
-    """The shipped lab's. Streams that come at once take less CPU, and only `streaming` minds."""
-    unpaced = {"chunk_seconds": 0, "think_seconds": 0}
-    models = read_lab(open_study(HOME, "lab")).models
-    return {name: model.model_copy(update=unpaced) for name, model in models.items()}
+def shipped_models() -> dict[str, Model]:
+    return read_lab(open_study(HOME, "lab")).models
 
 
 def app_for(models: Mapping[str, Model], relays: Mapping[str, Config], seed: int) -> ASGIApp:
@@ -152,7 +149,9 @@ def app_for(models: Mapping[str, Model], relays: Mapping[str, Config], seed: int
 
 def app_with(faults: Sequence[Config], peers: int, seed: int) -> ASGIApp:
     """The shipped lab's models, and one relay with these faults and a balance, at `/relay`."""
-    models = unpaced_models()
+    # Streams that come at once take less CPU. Only `streaming` needs their pace.
+    unpaced = {"chunk_seconds": 0, "think_seconds": 0}
+    models = {name: model.model_copy(update=unpaced) for name, model in shipped_models().items()}
     # At the highest efforts it reasons for as long as real models do.
     models = models | {"thinker": models["astra"].model_copy(update={"reasoning_tokens": 200})}
     relays: dict[str, Config] = {f"peer{number}": {} for number in range(peers)}

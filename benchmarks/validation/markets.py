@@ -68,7 +68,7 @@ def compare(
     providers: Mapping[str, Provider], model: str, official: bool, seed: int, *flags: str
 ) -> Any:
     """What the command prints. It is told the providers' addresses, keys and listed prices."""
-    models = lab.unpaced_models()
+    models = lab.shipped_models()
     listed = models[model].prices.model_dump(exclude_none=True)
 
     def prices(multiple: float) -> dict[str, float]:
