@@ -2,7 +2,7 @@
 # fields of a message that hold such names. A name that is not listed is shown as it is.
 check checks:
   accuracy: [accuracy, 准确率]
-  dilution: [mixed-in model, 模型掺混]
+  dilution: [model fingerprint, 模型指纹]
   permissions: [forbidden calls, 越权调用]
   surplus: [extra input, 多计输入]
   balance: [charges, 余额扣费]
