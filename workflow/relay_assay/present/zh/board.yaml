@@ -69,7 +69,7 @@
 "Relays whose model passed come first, then the untested, then those that differ; within each, by decision and cost. One that never answered is last.": "模型通过检查的中转站排在最前，其次是未测试的，再次是有差异的；同组内按决策和成本排序。从未回复的排在最后。"
 "The first line that fits gives the decision. A flag is open until its check passes. A repeated one needs two passes in a row, and stays open while it recurs in a quarter of the last 7 days' rounds.": "按下列第一条符合的规则作出决策。异常在该检查再次通过之前一直算作未解决。反复出现的异常需要连续通过两次；若最近 7 天仍有四分之一的轮次出现，则继续算作未解决。"
 "The word under the answer to Model says how well the model's identity is established.": "“模型”一栏结论下方的词表示模型身份的可信程度。"
-"For every model, the answer to Model is “No difference”, and accuracy or dilution passed against the official API in the last 30 days.": "每个模型的“模型”结论都是未见差异，且最近 30 天内准确率或模型掺混检查在与官方 API 的对比中通过。"
+"For every model, the answer to Model is “No difference”, and accuracy or dilution passed against the official API in the last 30 days.": "每个模型的“模型”结论都是未见差异，且最近 30 天内准确率或模型指纹检查在与官方 API 的对比中通过。"
 "It is not verified and no model differs, but a note says what its channel is.": "未经验证，也没有模型存在差异，但有备注说明了它的渠道。"
 "Close": "关闭"
 "Since then, at {time} UTC:": "此后，{time} UTC："
