@@ -220,7 +220,10 @@ def _saved_tables(
 ) -> Iterator[tuple[Table[Any], dict[str, list[Any]]]]:
     with path.open("rb", buffering=2**20) as file:
         if file.readline() != b"{\n":
-            raise Outdated(path.name)
+            # An earlier release wrote one line, and its bundles hold such a file.
+            saved = json.loads(path.read_bytes())
+            yield from ((t, saved[t.name]) for t in wanted.values() if t.name in saved)
+            return
         for line in file:
             name = line[1 : line.find(b'":')]
             if table := wanted.get(name):
