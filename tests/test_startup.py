@@ -1,4 +1,4 @@
-"""Help and the version wait for no library."""
+"""A command waits only for the libraries that it needs."""
 
 import subprocess
 import sys
@@ -31,3 +31,13 @@ def test_only_the_standard_library_is_imported(words, start):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout.startswith(start)
     assert done.stderr.split() == ["relay_assay"]
+
+
+def test_planning_a_round_does_not_import_the_slowest_library():
+    """scipy.stats is slow to import, and only judging needs it."""
+    script = (
+        "import sys; sys.path.insert(0, sys.argv[1]); import relay_assay.campaign.collecting;"
+        " from relay_assay import checks; checks.registry(); print('scipy.stats' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script, Path(relay_assay.__file__).parents[1]]
+    assert subprocess.check_output(command, text=True) == "False\n"

@@ -47,7 +47,7 @@ def score(study: Study, selection: Path) -> None:
     mark_replies(study, trials, "selection", selection.with_name(flow.UNMARKED))
     labels = labels_of(study)
     scores = (
-        replace(score_trial(question, row, labels), relay=OFFICIAL, stage=row.workload)
+        score_trial(question, row, labels, relay=OFFICIAL, stage=row.workload)
         for question, row in trials
     )
     SCORED.frame(scores).to_parquet(selection, compression="zstd", index=False)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import gcd, inf
+from operator import attrgetter
 from statistics import median, median_high
 from typing import Annotated, NamedTuple
 
@@ -66,18 +67,18 @@ class Pair(NamedTuple):
 def pairs_of(cell: Cell) -> list[Pair]:
     """Each of the relay's replies, with the median official reply to the identical request."""
     by_request = defaultdict(list)
-    for row in sorted(filter(_has_count, cell.official), key=_input_tokens):
+    for row in sorted(_counted(cell.official), key=attrgetter("input_tokens")):
         by_request[row.request_hash].append(row)
     medians = {request: rows[(len(rows) - 1) // 2] for request, rows in by_request.items()}
     return [
-        Pair(row, official, _input_tokens(row) - _input_tokens(official))
-        for row in filter(_has_count, cell.rows)
+        Pair(row, official, (row.input_tokens or 0) - (official.input_tokens or 0))
+        for row in _counted(cell.rows)
         if (official := medians.get(row.request_hash))
     ]
 
 
-def _has_count(row: Response) -> bool:
-    return row.delivered and bool(row.input_tokens)
+def _counted(rows: Sequence[Response]) -> list[Response]:
+    return [row for row in rows if row.input_tokens and row.delivered]
 
 
 def _input_tokens(row: Response) -> int:
@@ -337,7 +338,7 @@ def input_counts(cell: Cell) -> InputCounts:
 
 
 def _counted_without_tools(rows: Sequence[Response]) -> list[Response]:
-    return [row for row in rows if _has_count(row) and not row.tools_declared]
+    return [row for row in _counted(rows) if not row.tools_declared]
 
 
 def usual_counts(others: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from random import Random
 from typing import Any, get_args
 
@@ -105,15 +106,24 @@ class ProbeContext:
         It declares a dummy tool and forbids calls, if the endpoint accepts both.
         """
         system = CODECS[self.protocol].question_system
-        if not (self.accepts("tools") and self.accepts("tool_choice_none")):
+        if not self._can_forbid_calls:
             return self.request(prompt, system=system)
         return self.request(prompt, system=system, tools=(NOOP_TOOL,), tool_choice="none")
+
+    @cached_property
+    def _can_forbid_calls(self) -> bool:
+        return self.accepts("tools") and self.accepts("tool_choice_none")
 
     def ordinary_probes(self) -> list[Probe]:
         """Everyday requests, for the checks that can judge any traffic.
 
         If the round asks the bank's questions anyway, those are used and nothing more is bought.
         """
+        return list(self._ordinary_probes)
+
+    @cached_property
+    def _ordinary_probes(self) -> list[Probe]:
+        """Built once, because many checks ask for them."""
         if self.bank and "accuracy" in self.checks:
             probes = [
                 self.ask(BANK, question, self.config.trials) for question in self.bank.questions

@@ -154,7 +154,7 @@ class Table[R: Row]:
         given = [self._by_column(row) if isinstance(row, Row) else row for row in rows]
         if not given:
             return self._empty.copy(deep=False)
-        if unknown := {name for row in given for name in row} - self.columns.keys():
+        if unknown := set[str]().union(*given) - self.columns.keys():
             raise KeyError(f"the table {self.name} declares no column {min(unknown)}")
         return self._from_columns({name: [row.get(name) for row in given] for name in self.columns})
 
@@ -173,6 +173,8 @@ class Table[R: Row]:
         return pd.DataFrame(typed, copy=False)
 
     def _by_column(self, row: Row) -> dict[str, Any]:
+        if vars(row).keys() == self.columns.keys():
+            return vars(row)
         return {field.removesuffix("_"): value for field, value in vars(row).items()}
 
     def write(self, frame: pd.DataFrame, path: Path) -> None:

@@ -9,6 +9,7 @@ import string as ascii_sets
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import mktime_tz, parsedate_tz
+from functools import lru_cache
 from typing import Any
 
 from relay_assay.wire.types import Failure, FailureKind
@@ -174,6 +175,7 @@ def _inner_status(error: Json) -> int | None:
     return next((code for code in codes if code and 400 <= code < 600), None)
 
 
+@lru_cache(maxsize=256)  # an endpoint that fails says the same again and again
 def _kind(status: int | None, words: str) -> FailureKind:
     if status is not None and 300 <= status < 400:
         return "setup"

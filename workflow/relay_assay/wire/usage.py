@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from relay_assay.wire.types import Usage
-from relay_assay.wire.values import Json, count, dig
+from relay_assay.wire.values import Json, count
 
 Counts = dict[str, int]
 # For each count, the dotted paths where it may stand. The first positive one is taken, because
@@ -79,13 +79,17 @@ def _counts(usage: Json, places: Places, note: Note) -> Counts:
     for name, first, rest in places:
         if first not in usage or counts.get(name):
             continue
-        raw = dig(usage[first], *rest) if rest else usage[first]
-        if (value := count(raw)) is not None:
+        raw = usage[first]
+        for key in rest:
+            raw = raw.get(key) if isinstance(raw, dict) else None
+        if raw is None:
+            continue
+        if (value := count(raw)) is None:
+            note("count_invalid")
+        else:
             counts[name] = value
             if not isinstance(raw, int):
                 note("count_coerced")
-        elif raw is not None:
-            note("count_invalid")
     return counts
 
 

@@ -62,10 +62,10 @@ def tallies(data: RoundData, judged: Tables) -> Iterator[TallyRow]:
                 )
 
 
-def _tally(outcomes: Iterable[tuple[str, object]]) -> Tally:
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for item, outcome in outcomes:
-        counts[item][str(outcome)] += 1
+def _tally(outcomes: Iterable[tuple[str, str | int | None]]) -> Tally:
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for (item, outcome), times in Counter(outcomes).items():
+        counts[item][str(outcome)] = times
     return dict(counts)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from relay_assay.collect.responses import Response
 from relay_assay.judging.cells import RoundData
@@ -73,8 +73,10 @@ def score_round(data: RoundData) -> Scores:
             continue
         questions = {question.id: question for question in bank.questions}
         for row in rows:
-            scored = replace(
-                score_trial(questions[row.item], row, data.labels),
+            scored = score_trial(
+                questions[row.item],
+                row,
+                data.labels,
                 round=data.collected.plan.name,
                 primary=row.item in bank.primary,
                 alternative=row.item in bank.alternative,
@@ -90,11 +92,12 @@ def score_round(data: RoundData) -> Scores:
     return scores
 
 
-def score_trial(question: Candidate, row: Response, labels: Labels) -> Score:
+def score_trial(question: Candidate, row: Response, labels: Labels, **columns: Any) -> Score:
+    """`columns` are further ones, or take the place of the reply's own round and relay."""
     marked = mark(question, row, labels)
+    columns = {"round": row.round, "relay": row.relay} | columns
     return Score(
-        round=row.round,
-        relay=row.relay,
+        **columns,
         target=row.target,
         protocol=row.protocol,
         item=row.item,

@@ -78,10 +78,10 @@ def _measure_against(
 
 def unanswered_beside(cell: Cell, others: Sequence[Response]) -> Unanswered:
     assert cell.context.panel
-    by_id = {question.id: question for question in cell.context.panel.questions}
+    options = _options(cell.context.panel.questions)
 
     def has_answer(row: Response) -> bool:
-        return row.outcome == "answer" and bool(_normalised(by_id[row.item], row.text))
+        return row.outcome == "answer" and bool(_normalised(options[row.item], row.text))
 
     return count_unanswered(cell.rows, others, has_answer)
 
@@ -95,18 +95,22 @@ def answers(
     questions: Sequence[Candidate], rows: Sequence[Response], set_aside: SetAside = ()
 ) -> dict[str, list[str]]:
     """Normalised answers by prompt. Refusals and failures are left out."""
-    by_id, found = {question.id: question for question in questions}, defaultdict(list)
+    options, found = _options(questions), defaultdict(list)
     for row in rows:
         counts = row.outcome == "answer" and (row.target, row.text) not in set_aside
-        if counts and (answer := _normalised(by_id[row.item], row.text)):
+        if counts and (answer := _normalised(options[row.item], row.text)):
             found[row.item].append(answer)
     return dict(found)
 
 
+def _options(questions: Sequence[Candidate]) -> dict[str, str]:
+    """By question, the options that its prompt lists, if any."""
+    return {q.id: q.answer if q.match == "choice" else "" for q in questions}
+
+
 @lru_cache(maxsize=100_000)
-def _normalised(question: Candidate, text: str) -> str | None:
-    options = accepted_answers(question.answer) if question.match == "choice" else []
-    return None if is_refusal(text) else normalise_answer(text, options)
+def _normalised(options: str, text: str) -> str | None:
+    return None if is_refusal(text) else normalise_answer(text, accepted_answers(options))
 
 
 def q_values(cells: Sequence[Measured]) -> list[float]:

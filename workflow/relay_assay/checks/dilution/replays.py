@@ -3,7 +3,7 @@
 Both tests of the answers assume that each is a new draw, so neither is valid with many of these.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from relay_assay.collect.responses import Response
 from relay_assay.judging.cells import Cell, RoundData
@@ -14,20 +14,20 @@ from relay_assay.messages import say
 FEWEST, SHARE = 3, 0.05
 
 
-def replayed(rows: Sequence[Response], whole_arm: Sequence[Response]) -> list[Response]:
+def replayed(rows: Sequence[Response], whole_arm: Iterable[Response]) -> list[Response]:
     """The answers whose id an earlier one had, if they are many.
 
     Some gateways give every reply one id, or make it from the time. So an id shows a replay only
     in an arm that never gives one id to two different requests or texts.
     """
-    answers = [row for row in whole_arm if row.outcome == "answer" and row.response_id]
-    ids = {row.response_id for row in answers}
-    if len({(row.response_id, row.request_hash, row.text) for row in answers}) > len(ids):
-        return []
     first: dict[str, Response] = {}
     own = [row for row in rows if row.outcome == "answer" and row.response_id]
     again = [row for row in own if first.setdefault(row.response_id or "", row) is not row]
-    return again if len(again) >= max(FEWEST, SHARE * len(own)) else []
+    if len(again) < max(FEWEST, SHARE * len(own)):
+        return []
+    answers = [row for row in whole_arm if row.outcome == "answer" and row.response_id]
+    replies = {(row.response_id, row.request_hash, row.text) for row in answers}
+    return again if len(replies) == len({row.response_id for row in answers}) else []
 
 
 def finding(cell: Cell, data: RoundData) -> Finding | None:
@@ -35,7 +35,7 @@ def finding(cell: Cell, data: RoundData) -> Finding | None:
 
     def replays_in(rows: Sequence[Response]) -> list[Response]:
         arms = {f"{row.relay}/{row.target}/{row.protocol}" for row in rows}
-        return replayed(rows, [row for arm in arms for row in data.rows(arm)]) if rows else []
+        return replayed(rows, (row for arm in arms for row in data.rows(arm)))
 
     own = replays_in(cell.rows)
     official = [] if cell.context.reference else replays_in(cell.official)

@@ -94,12 +94,9 @@ class Cell:
 
         A relay may inflate its count, so the official one is used where that is lower.
         """
-        counts = (
-            min(row.input_tokens, self._official_counts.get(row.request_hash, row.input_tokens))
-            for row in rows
-            if row.input_tokens and row.delivered
-        )
-        return max(counts, default=None)
+        official = self._official_counts
+        counts = {(r.request_hash, r.input_tokens) for r in rows if r.input_tokens and r.delivered}
+        return max((min(n, official.get(request, n)) for request, n in counts), default=None)
 
     @cached_property
     def _official_counts(self) -> dict[str, int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from relay_assay.stats.dilution.pilot import Floats
 from relay_assay.stats.sequential.scores import Picks, Scorer
@@ -58,8 +58,8 @@ def _limits(happened: NDArray[np.bool]) -> tuple[Floats, Floats]:
     Their ratios give the melded interval of Fay, Proschan and Brittain (2015).
     """
     k, n = happened.sum(), len(happened)
-    low = beta.ppf(_QUANTILES, k, n - k + 1) if k else np.zeros(1)
-    return low, beta.ppf(_QUANTILES, k + 1, n - k) if k < n else np.ones(1)
+    low = betaincinv(k, n - k + 1, _QUANTILES) if k else np.zeros(1)
+    return low, betaincinv(k + 1, n - k, _QUANTILES) if k < n else np.ones(1)
 
 
 def _held_out_scores(relay: Sequence[Picks], official: Sequence[Picks]) -> Floats:
