@@ -67,30 +67,35 @@ def timeline(tables: Tables, tracks: Sequence[Track] = ()) -> pd.DataFrame:
     order = {name: place for place, name in enumerate(round_starts(tables[ARMS]).index)}
     rows = rows.assign(place=rows["round"].map(order)).dropna(subset=["value", "place"])
     rows = rows.sort_values(["relay", "target", "measure", "place"], kind="stable")
-    flags = where(tables[FINDINGS], status="flag").set_index([*CELL_COLUMNS, "check"]).index
-    keys = rows.assign(check=rows["measure"].map(_FLAGGED_BY)).set_index([*CELL_COLUMNS, "check"])
+    key = [*CELL_COLUMNS, "check"]
+    flags = where(tables[FINDINGS][[*key, "status"]], status="flag").set_index(key).index
+    keys = rows.assign(check=rows["measure"].map(_FLAGGED_BY)).set_index(key)
     return TIMELINE.frame(rows.assign(flagged=keys.index.isin(flags)))
 
 
 def _measures(tables: Tables) -> Iterator[tuple[Measure, pd.DataFrame]]:
+    # Each operation on a frame takes time for every column, so the columns are chosen first.
+    found = tables[FINDINGS][[*CELL_COLUMNS, "check", "effect", "low", "high"]]
+    found = found[found["check"].isin(list(_CHECKS.values()))].rename(columns={"effect": "value"})
+    found = found.astype(dict.fromkeys(["value", "low", "high"], "Float64"))
     for measure, check in _CHECKS.items():
-        found = where(tables[FINDINGS], check=check).rename(columns={"effect": "value"})
-        yield measure, found.astype(dict.fromkeys(["value", "low", "high"], "Float64"))
+        yield measure, where(found, check=check)
     yield "deduction", deductions(tables)
 
     arms = tables[ARMS]
     relays = arms[arms["role"] != "official"]
+    keys = relays[CELL_COLUMNS]
     without_surplus = relays["usage_usd"] - relays["surplus_usd"]
     surplus_cost = relays["surplus_usd"] / without_surplus.where(without_surplus > 0)
-    yield "surplus_cost", relays.assign(value=surplus_cost)
-    yield "price", relays.assign(value=price_ratios(relays))
-    yield "cache_read_price", relays.assign(value=relays["cache_read_price"])
-    yield "cache_write_price", relays.assign(value=relays["cache_write_price"])
-    fees = relays[relays["relay"].isin(relays["relay"][relays["request_price"] > 0])]
-    yield "request_price", fees.assign(value=fees["request_price"])
+    yield "surplus_cost", keys.assign(value=surplus_cost)
+    yield "price", keys.assign(value=price_ratios(relays))
+    yield "cache_read_price", keys.assign(value=relays["cache_read_price"])
+    yield "cache_write_price", keys.assign(value=relays["cache_write_price"])
+    fees = keys.assign(value=relays["request_price"])
+    yield "request_price", fees[fees["relay"].isin(fees["relay"][fees["value"] > 0])]
     official = arms.drop_duplicates(["round", "target"]).assign(relay=OFFICIAL)
     for price in ("input_price", "output_price"):
-        yield price, relays.assign(value=relays[price])
+        yield price, keys.assign(value=relays[price])
         yield price, official.assign(value=official[f"official_{price}"])
 
     cells = deliveries(tables)
@@ -123,7 +128,7 @@ def _track_rows(track: Track) -> Iterator[dict[str, object]]:
 
 def without_offline_rounds(tables: Tables, frame: pd.DataFrame) -> pd.DataFrame:
     """If no arm replied in a round, not even the official API, the buyer's network was down."""
-    arms = tables[ARMS]
+    arms = tables[ARMS][["round", "role", "requests", "delivered"]]
     official_was_asked = set(where(arms[arms["requests"] > 0], role="official")["round"])
     some_arm_replied = set(arms["round"][arms["delivered"] > 0])
     return frame[~frame["round"].isin(official_was_asked - some_arm_replied)]
@@ -133,7 +138,8 @@ def deliveries(tables: Tables) -> pd.DataFrame:
     """The success rate and the times of each cell in each round."""
     # Some checks send requests that are meant to fail. `speed` leaves those out, but `arms` counts
     # them. So in a round with such a check, `arms` is used only if nothing at all was delivered.
-    arms, findings = tables[ARMS], tables[FINDINGS]
+    arms = tables[ARMS][[*CELL_COLUMNS, "role", "requests", "delivered"]]
+    findings = tables[FINDINGS]
     provoking = [name for name, check in checks.registry().items() if check.provokes]
     provoked = set(findings["round"][findings["check"].isin(provoking)].unique())
     has_intended_failures = arms["round"].isin(provoked)

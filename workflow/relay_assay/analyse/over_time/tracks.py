@@ -12,7 +12,7 @@ import pandas as pd
 from relay_assay.analyse.over_time.tallies import Outcome, Tally, TallyRow
 from relay_assay.checks.balance import BALANCE
 from relay_assay.judging.findings import CONCLUSIVE, FINDINGS
-from relay_assay.judging.tables import Tables, where
+from relay_assay.judging.tables import Tables
 from relay_assay.stats.changes import Sample, Series, series_of
 from relay_assay.study.relays import OFFICIAL
 
@@ -205,11 +205,11 @@ def _sample(by_round: Sequence[_Scores], items: Sequence[str]) -> Sample:
 
 def deductions(tables: Tables) -> pd.DataFrame:
     """For each bill that could be judged: the excess and its tolerance, as shares of usage."""
-    findings = where(tables[FINDINGS], check="balance")
-    bills = findings[findings["status"].isin(CONCLUSIVE)].merge(
-        tables[BALANCE][["round", "relay", "usage_usd"]].query("usage_usd > 0")
-    )
+    findings, usage = tables[FINDINGS], tables[BALANCE][["round", "relay", "usage_usd"]]
+    is_judged = findings["check"].isin(["balance"]) & findings["status"].isin(CONCLUSIVE)
     ends = {"value": "effect", "low": "low", "high": "high"}
+    bills = findings[["round", "relay", "target", *ends.values()]][is_judged]
+    bills = bills.merge(usage[usage["usage_usd"] > 0])
     shares = {name: bills[end].astype("Float64") / bills["usage_usd"] for name, end in ends.items()}
     return bills[["round", "relay", "target"]].assign(**shares).dropna()
 

@@ -275,21 +275,23 @@ def surplus_shares(history: History) -> dict[str, float]:
 
 
 def _surplus_ratios(arms: pd.DataFrame, by: list[str]) -> pd.Series:
-    arms = arms.dropna(subset=["input_price", "surplus_usd"])
-    sums = arms.groupby(by)[["usage_usd", "surplus_usd"]].sum()
+    is_priced = arms["input_price"].notna() & arms["surplus_usd"].notna()
+    sums = arms[[*by, "usage_usd", "surplus_usd"]][is_priced].groupby(by).sum()
     without_surplus = sums["usage_usd"] - sums["surplus_usd"].clip(0)
     return sums["usage_usd"] / without_surplus.where(without_surplus > 0)
 
 
 def _measured(history: History, arms: pd.DataFrame, by: list[str]) -> dict[Hashable, Measured]:
-    hits = where(history.tables[cache.ASPECTS], aspect=cache.HITS)[["round", *_OFFER, "verdict"]]
-    arms = arms.merge(hits, how="left")
+    cell, means = ["round", *_OFFER], ["surplus_fixed", "surplus_rate", "cache_kept"]
+    ratios = _surplus_ratios(arms, by)
+    hits = where(history.tables[cache.ASPECTS][[*cell, "aspect", "verdict"]], aspect=cache.HITS)
+    arms = arms[["round", *by, *means, "writes_cache"]].merge(hits, how="left", on=cell)
     # An honest cache misses now and then, so a loss counts only in a round that flagged it.
     kept = arms["cache_kept"].where(arms["verdict"].isin(["differs"]))
     groups = arms.assign(cache_kept=kept.mask(arms["verdict"].isin(["same"]), 1.0)).groupby(by)
-    found = groups[["surplus_fixed", "surplus_rate", "cache_kept"]].mean()
+    found = groups[means].mean()
     found["writes_cache"] = groups["writes_cache"].any()
-    found["surplus_ratio"] = _surplus_ratios(arms, by)
+    found["surplus_ratio"] = ratios
     plain = found.astype(object).where(found.notna(), None)
     return {key: Measured(**row) for key, row in plain.to_dict("index").items()}
 
@@ -299,7 +301,8 @@ def _bills(history: History, arms: pd.DataFrame, by: list[str]) -> dict[Hashable
 
     If less was deducted than the usage, the likely reason is a surplus that was not charged.
     """
-    findings = where(history.tables[FINDINGS], check="balance")
+    statuses = history.tables[FINDINGS][["round", "relay", "check", "status"]]
+    findings = where(statuses, check="balance")
     conclusive = findings.loc[findings["status"].isin(CONCLUSIVE), ["round", "relay"]]
     surpluses = arms[["round", *by, "surplus_usd"]]
     bills = history.tables[DEDUCTIONS].merge(conclusive).merge(surpluses)

@@ -53,14 +53,14 @@ def service(history: History, deliveries: pd.DataFrame) -> list[ServiceRow]:
 def window(history: History, deliveries: pd.DataFrame, days: int) -> list[ServiceRow]:
     # Every round has the same weight. A relay that is down is sent only one request, so an outage
     # would hardly show if all requests were pooled.
+    groups = history.for_target(deliveries[deliveries["age"] < days]).groupby("relay")
     by_relay = (
-        history.for_target(deliveries[deliveries["age"] < days])
-        .groupby("relay")
-        .agg(
-            rounds=("round", "nunique"),
-            requests=("requests", "sum"),
-            success=("success", "mean"),
-            **{name: (name, "median") for name in _TIMINGS},
+        groups[_TIMINGS]
+        .median()
+        .assign(
+            rounds=groups["round"].nunique(),
+            requests=groups["requests"].sum(),
+            success=groups["success"].mean(),
         )
         .reindex(history.offers["relay"].unique())
         .fillna({"rounds": 0, "requests": 0})
