@@ -103,7 +103,8 @@ STEP = shlex.join(["exec", *STEP_COMMAND, str(os.getpid()), str(MESSAGES)])
 
 def alarm(study_name, name, is_set):
     """An input file that is new if its job must run for a reason that Snakemake cannot see."""
-    file = Path(".snakemake", "assay-alarms", study_name, name)
+    # Snakemake lists a folder only once, and would miss a file that is added to it later.
+    file = Path(".snakemake", "assay-alarm-files", study_name, name, "alarm")
     if workflow.is_main_process:
         file.parent.mkdir(parents=True, exist_ok=True)
         if is_set or not file.exists():
