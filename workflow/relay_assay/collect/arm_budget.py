@@ -63,7 +63,11 @@ class ArmBudget:
         return Reservation(self._surcharged(usual), self._surcharged(upper_bound))
 
     def within_share(self, jobs: list[Job]) -> bool:
-        share = self.budget.shares.get(self.arm.name, inf)
+        shares = self.budget.shares
+        if self.arm.role == "official" and len(shares) > 1:
+            # It would only spend what the relays wait for, on replies with none beside them.
+            return not shares.keys() <= self.budget.paused
+        share = shares.get(self.arm.name, inf)
         taken = self.budget.spent_by.get(self.arm.name, 0.0) + self._likely_in_flight
         return (
             share == inf or taken + sum(self._unsettled_for(jobs[0])) + self.forecast(jobs) <= share

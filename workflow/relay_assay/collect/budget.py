@@ -43,6 +43,8 @@ class Budget:
     unsettled: dict[str, list[float]] = field(default_factory=dict)
     # By relay, what it may spend before it has to let the others finish.
     shares: dict[str, float] = field(default_factory=dict)
+    # The relays that have used their share.
+    paused: set[str] = field(default_factory=set)
     _reservations: set[Reservation] = field(default_factory=set)
     _queue: asyncio.Lock = field(default_factory=asyncio.Lock)
     _released: asyncio.Event = field(default_factory=asyncio.Event)

@@ -1,7 +1,7 @@
 """Sharing the spending cap among relays, so that none can starve the others.
 
 Each relay has a share, and pauses when that is used up. When the others have finished, what they
-left is shared among the paused ones. The official arms serve every relay, so they never pause.
+left is shared among the paused ones. An official arm pauses only while every relay does.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ def turns(run: Run, workers: list[Worker]) -> Iterator[None]:
     paid = [w for w in workers if not (w.arm.endpoint.simulated or w.is_expensive)]
     relays = [worker for worker in paid if worker.arm.role == "relay"]
     budget = run.budget
+    budget.paused.clear()
     if len(_names(relays)) < 2:
         yield
         # A relay on its own has a share only in the connection tests of a comparison.
@@ -44,7 +45,7 @@ def turns(run: Run, workers: list[Worker]) -> Iterator[None]:
             waiting.remove(max(waiting, key=_still_needs))
             continue
         budget.shares |= raised
-        for worker in waiting:
+        for worker in (*waiting, *(w for w in paid if w.paused and w not in relays)):
             worker.resume()
         yield
         _give_up_on_the_hopeless(run, relays)

@@ -131,9 +131,11 @@ class Worker:
             cap, why = self.run.budget.cap, self.arm_budget.why_short()
             self.stop("cap", f"its next request could pass its share of max_usd={cap:g}{why}")
             self.paused = True
+            self.run.budget.paused.add(self.arm.name)
 
     def resume(self) -> None:
         self.stopped, self.stop_kind, self.paused = None, None, False
+        self.run.budget.paused.discard(self.arm.name)
         self.chains = self.missing()
         self.run.write({"type": "resumed", "arm": self.arm.key})
 
