@@ -91,6 +91,7 @@ def vendor_report(relay: str, market: Market, shown: Disclosure) -> Block:
     if left_out := [check for check in shown.omit if market.rows(OUTCOMES, relay, check=check)]:
         summary.append(say("Left out of this report: {checks}.", checks=", ".join(left_out)))
     body = [
+        block("list", entries=[(say("Model"), _offer(offer)) for offer in offers.values()]),
         *(
             part
             for check in dict.fromkeys(flag.check for flag in flags)
@@ -204,7 +205,8 @@ def _other_results(offers: dict[str, ArmRow], findings: list[OutcomeRow]) -> Ite
     for target in dict.fromkeys([*offers, ""]):
         if not (own := [finding for finding in findings if finding.target == target]):
             continue
-        yield block("subheading", text=_offer(offers.get(target)))
+        name = say("{name}", name=target) if target else say("The account")
+        yield block("subheading", text=name)
         entries = [
             (label, say("{checks}", checks=", ".join(names)))
             for status, label in wording.STATUSES.items()
@@ -239,9 +241,7 @@ def _delivery(relay: str, market: Market) -> Iterator[Block]:
     yield block("list", entries=entries)
 
 
-def _offer(offer: ArmRow | None) -> Message:
-    if offer is None:
-        return say("The account")
+def _offer(offer: ArmRow) -> Message:
     if offer.input_price is None or offer.output_price is None:
         return say("{target}, over {protocol}", target=offer.target, protocol=offer.protocol)
     return say(
