@@ -441,9 +441,8 @@ def test_a_draft_says_what_the_generated_text_said_and_follows_new_results(tmp_p
 
     # A count that may be "none" is quoted in digits.
     counts = "Of those flagged, {} had the label Confirmed and {} Suspected"
-    assert results(after) == results(before).replace(
-        counts.format("one", "none"), counts.format(1, 0)
-    )
+    expected = results(before).replace(counts.format("one", "none"), counts.format(1, 0))
+    assert results(after) == expected.replace("In this test, none of", "In this test, 0 of")
 
     rows = trials("x", 25) + trials("y", 25) + trials("z", 125) + trials("official", 125)
     later = paper(tmp_path, round_of(rows, checks=CHECKS), **settings)

@@ -314,7 +314,7 @@ def test_a_bundle_gives_no_relay_away_and_checks_itself(root, tmp_path):
         assert part in page
     assert (folder / "config/rules/Snakefile").exists() and (folder / "source/_quarto.yml").exists()
     with zipfile.ZipFile(folder / "latex.zip") as archive:
-        needed = re.findall(r"includegraphics.*?\{(.*?)\}", archive.read("paper.tex").decode())
+        needed = re.findall(r"includegraphics.*?\]\{(.*?)\}", archive.read("paper.tex").decode())
         assert {*archive.namelist()} == {"paper.tex", "references.bib", "authors.bib", *needed}
         assert "extra/hardest.pdf" in needed and all(name.endswith(".pdf") for name in needed)
     found = {r["fault"]: r["outcome"] for r in read(folder / "planted" / "planted_faults.csv")}

@@ -4,6 +4,7 @@ import itertools
 import shutil
 from collections import Counter
 from datetime import datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -44,7 +45,7 @@ def monitored(*days, by_hand=0):
 
 
 def told(*days, by_hand=0):
-    frames, study = monitored(*days, by_hand=by_hand), SimpleNamespace(name="s")
+    frames, study = monitored(*days, by_hand=by_hand), SimpleNamespace(name="s", root=Path())
     names = [name for name in frames[ARMS]["round"].unique() if name.endswith("Z")]
     return [" ".join(news.lines(study, news_in(frames, name, 365))) for name in names]
 

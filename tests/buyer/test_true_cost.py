@@ -113,7 +113,7 @@ def test_a_dead_cache_is_told_with_its_cost_even_if_the_price_list_gives_no_disc
         cost_of_dead_cache(),
         cost_of_dead_cache(cache_read_price=3, cache_write_price=3),
     )
-    assert str(missed).startswith("Missed cache reads") and "listed prices" in str(listed)
+    assert str(missed).startswith("Missed cache reads") and "Its price list" in str(listed)
     assert [missed.values["share"], listed.values["share"]] == pytest.approx([10 / 2.15 - 1] * 2)
 
 

@@ -71,7 +71,9 @@ def test_a_price_for_each_request_counts_against_the_cap(study, server, give):
     assert study.collect(max_usd=0.2) == 3
     assert sum(call.name == "a" for call in server.calls) == 4
     assert {row.cost_usd for row in study.rows("a")} == {0.04}
-    assert read_journal(study.journal()).stop_kinds["a/big/chat"] == "cap"
+    assert read_journal(study.journal()).stop_kinds["a/big/chat"] == "expensive"
+    assert study.collect(max_usd=1) == 0
+    assert [row.cost_usd for row in study.rows("a")] == [0.04] * 8
 
 
 def test_a_price_for_each_request_adds_to_the_tokens_and_needs_a_served_request():

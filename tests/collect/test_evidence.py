@@ -186,7 +186,9 @@ def test_the_docs_describe_every_journal_record(study, server):
     study.config["checks"] = ["balance"]
     study.relays["a"]["balance"] = "one-api"
     server.script["b"] = lambda call: error(401)
-    assert study.collect() == 3
+    # A relay that is dear at first pauses at its share of the cap, and then goes on.
+    server.script["a"] = lambda call: answer("4", (2000, 2))
+    assert study.collect(max_usd=0.25) == 3
     lines = study.journal().open_path.read_text().splitlines()
     written = {record.pop("type"): set(record) for record in map(json.loads, lines)}
     page = (ROOT / "docs/reference.md").read_text(encoding="utf-8")

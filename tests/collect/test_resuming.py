@@ -197,7 +197,9 @@ def test_a_timestamped_round_seals_a_dead_relay_and_what_a_crash_left(study, ser
     server.script["b"] = lambda call: error(401)
     journal.Writer(study.journal("20200101T000000Z")).close()
     assert study.assay("round", "--max-usd", 1) == 2
-    (entry,) = study.open().rounds
-    assert study.journal(entry.name).checksum() and len(server.received()) == 2 * REQUESTS
+    entry, *retests = study.open().rounds
+    assert [each.name for each in retests] == [f"{entry.name}-retest{n}" for n in (1, 2)]
+    # A retest is of the dead relay and the official API alone.
+    assert study.journal(entry.name).checksum() and len(server.received()) == (2 + 2) * REQUESTS
     study.journal(entry.name).sealed_path.unlink()
     assert study.assay("status") == 3

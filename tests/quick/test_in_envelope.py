@@ -20,7 +20,7 @@ FAULTS = {
     "honest": [],
     "by-tools": [SWAP | {"with_tools": ["edit"]}],
     "replaying": [{"kind": "replayed_answers"}],
-    "by-length": [SWAP | {"from_tokens": 70}],
+    "by-length": [SWAP | {"from_tokens": 130}],
     "wrapping": [{"kind": "hidden_prompt", "tokens": 200, "with_tools": ["edit"]}],
 }
 
