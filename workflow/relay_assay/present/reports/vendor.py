@@ -205,8 +205,7 @@ def _other_results(offers: dict[str, ArmRow], findings: list[OutcomeRow]) -> Ite
     for target in dict.fromkeys([*offers, ""]):
         if not (own := [finding for finding in findings if finding.target == target]):
             continue
-        name = say("{name}", name=target) if target else say("The account")
-        yield block("subheading", text=name)
+        yield block("subheading", text=target or say("The account"))
         entries = [
             (label, say("{checks}", checks=", ".join(names)))
             for status, label in wording.STATUSES.items()
