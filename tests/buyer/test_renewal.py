@@ -9,7 +9,7 @@ from helpers.fixtures import server, study
 from helpers.studies import snakemake
 from relay_assay.analyse import flow, standing
 from relay_assay.analyse.results import across_rounds, declared, results_of
-from relay_assay.analyse.standing.reading import read_rounds
+from relay_assay.analyse.standing.loading import read_rounds
 from relay_assay.checks import tools
 from relay_assay.judging import tables
 from relay_assay.judging.findings import FINDINGS

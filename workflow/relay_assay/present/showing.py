@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from relay_assay.analyse import flow
-from relay_assay.analyse.standing.reading import read_rounds
+from relay_assay.analyse.standing.loading import read_rounds
 from relay_assay.collect.journal import Journal, journals_in
 from relay_assay.errors import AssayError
 from relay_assay.judging.exhibits import Repeat, request_ids

@@ -19,10 +19,10 @@ from relay_assay.analyse.standing import (
 from relay_assay.analyse.standing.costs import TOKEN_MIX, MixRow
 from relay_assay.analyse.standing.explanations import EXPLANATIONS
 from relay_assay.analyse.standing.history import OFFERS, ROUNDS, History, RelayName
+from relay_assay.analyse.standing.loading import read_rounds
 from relay_assay.analyse.standing.outcomes import OPEN_FLAGS, OUTCOMES
 from relay_assay.analyse.standing.periods import FLAG_COUNTS, PAST_FLAGS
 from relay_assay.analyse.standing.ranking import MODEL_STANDINGS, STANDINGS
-from relay_assay.analyse.standing.reading import read_rounds
 from relay_assay.analyse.standing.service import FAILURES, OUTAGES, SERVICE
 from relay_assay.analyse.standing.trends import DIRECTIONS, TRENDS
 from relay_assay.analyse.verdict import CONCERNS, current_answers
