@@ -17,6 +17,7 @@ from relay_assay.judging.aspects import (
     Show,
     compare,
     judge_aspects,
+    replies_and_peers,
     replies_to,
     vendor_of_cell,
 )
@@ -74,7 +75,7 @@ def _measure(cell: Cell) -> Iterator[Aspect]:
     for item, complaint in complaints.items():
         yield compare(
             item,
-            replies_to(cell, item),
+            replies_and_peers(cell, item),
             _is_intact,
             complaint,
             "breaks",

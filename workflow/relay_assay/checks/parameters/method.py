@@ -11,6 +11,7 @@ from relay_assay.judging.aspects import (
     Show,
     compare,
     note_unless_needed,
+    replies_and_peers,
     replies_to,
     vendor_of_cell,
 )
@@ -72,7 +73,7 @@ def measure(cell: Cell) -> Iterator[Aspect]:
         yield compare("stop", replies_to(cell, "stop"), _respects_stop, past_stop, show=show)
     yield compare(
         "system",
-        replies_to(cell, "system"),
+        replies_and_peers(cell, "system"),
         _knows_order_code,
         say("The model does not know what the system prompt said."),
         "breaks",

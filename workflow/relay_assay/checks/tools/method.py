@@ -21,7 +21,7 @@ from relay_assay.judging.aspects import (
     Show,
     compare,
     format_names,
-    replies_to,
+    replies_and_peers,
     vendor_of_cell,
 )
 from relay_assay.judging.cells import Cell
@@ -45,7 +45,7 @@ WHETHER_CALLED = Show([CALLS, REPLY_WITH_CALLS], settings=["tools", "tool_choice
 def measure(cell: Cell) -> Iterator[Aspect]:
     # A known vendor's model can be assumed to use tools correctly.
     known_vendor = vendor_of_cell(cell) is not None
-    replies = replies_to(cell, *NEEDS_CALL)
+    replies = replies_and_peers(cell, *NEEDS_CALL)
     makes_calls = any(map(_calls_tool, replies.relay))
     if _lacking_calls_are_empty(replies.relay):
         complaint = say("Where a call is asked for, the reply is empty, with no call and no text.")
@@ -68,7 +68,7 @@ def measure(cell: Cell) -> Iterator[Aspect]:
     if makes_calls:
         yield from _quality_of_calls(cell, known_vendor)
         yield from _unwanted_calls(cell)
-    after_result = replies_to(cell, ROUND_TRIP_ITEM)
+    after_result = replies_and_peers(cell, ROUND_TRIP_ITEM)
     complaint = say("The model does not know what its tool returned.")
     if _lacking_calls_are_empty(after_result.relay):
         complaint = say("After a tool's result, the reply is empty.")
@@ -95,7 +95,7 @@ def _lacking_calls_are_empty(rows: Sequence[Response]) -> bool:
 
 
 def _quality_of_calls(cell: Cell, known_vendor: bool) -> Iterator[Aspect]:
-    replies = replies_to(cell, *NEEDS_CALL)
+    replies = replies_and_peers(cell, *NEEDS_CALL)
     unknown = {name for row in replies.relay for name in _undeclared_names(row)}
     yield compare(
         "call_names",
@@ -143,7 +143,7 @@ def _quality_of_calls(cell: Cell, known_vendor: bool) -> Iterator[Aspect]:
 def _unwanted_calls(cell: Cell) -> Iterator[Aspect]:
     yield compare(
         "restraint",
-        replies_to(cell, *NEEDS_NO_CALL),
+        replies_and_peers(cell, *NEEDS_NO_CALL),
         _calls_no_tool,
         say("A tool is called where none is needed."),
         alpha=RATE_ALPHA,
@@ -154,11 +154,11 @@ def _unwanted_calls(cell: Cell) -> Iterator[Aspect]:
         return
     # Official replies without a call show that the server enforces `none` only if the model
     # would otherwise have called. If not, the outcome depends on the model, and needs a test.
-    allowed = replies_to(cell, *NEEDS_CALL)
+    allowed = replies_and_peers(cell, *NEEDS_CALL)
     enforced = allowed.official_not_asked or _call_rate(allowed.official) >= RELIABLE_CALL_RATE
     aspect = compare(
         FORBIDDEN_ITEM,
-        replies_to(cell, FORBIDDEN_ITEM),
+        replies_and_peers(cell, FORBIDDEN_ITEM),
         _calls_no_tool,
         say("A tool is called although the request forbids it."),
         "breaks",

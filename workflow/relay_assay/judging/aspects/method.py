@@ -99,6 +99,12 @@ class Replies(NamedTuple):
     official_not_asked: bool
     # True if `official` holds the replies of the other relays, for want of an official arm.
     from_peers: bool = False
+    # The other relays' replies, as a second comparison that can only find a difference.
+    peers: Sequence[Response] = ()
+
+    def or_peers(self) -> "Replies":
+        """The same, with the peers in the official arm's place if there are any."""
+        return Replies(self.relay, list(self.peers), False, from_peers=True) if self.peers else self
 
     def only(self, streamed: bool) -> "Replies":
         return self._replace(
@@ -119,11 +125,16 @@ def replies_to(cell: Cell, *items: str) -> Replies:
     return Replies(chosen(cell.rows), official, not has_live_official and not official)
 
 
-def replies_or_peers(cell: Cell, *items: str) -> Replies:
-    """The same, but with no official arm the other relays on its protocol take that arm's place."""
-    replies, protocol = replies_to(cell, *items), cell.arm.endpoint.protocol
+def replies_and_peers(cell: Cell, *items: str) -> Replies:
+    """The same, and with no official arm also those of the other relays on its protocol."""
+    protocol = cell.arm.endpoint.protocol
     peers = [row for row in cell.others if row.item in items and row.protocol == protocol]
-    return Replies(replies.relay, peers, False, from_peers=True) if peers else replies
+    return replies_to(cell, *items)._replace(peers=peers)
+
+
+def replies_or_peers(cell: Cell, *items: str) -> Replies:
+    """The same, but the other relays take the place of the official arm."""
+    return replies_and_peers(cell, *items).or_peers()
 
 
 class _Tally(NamedTuple):
@@ -158,14 +169,19 @@ def compare(
     Give no `alpha` if the server alone decides the outcome: two failures are then a difference,
     provided that the official API had none. Give one if the model's own choices play a part: the
     failure rates must then differ by Fisher's exact test, at that significance level.
-    `assume_official_passes` applies only if the official API was not asked.
+    `assume_official_passes` applies only if the official API was not asked. A rate that is worse
+    than any peers' is then a difference too, but a fault that they share excuses nothing.
     """
 
     def measure(part: Replies, share_of_alpha: float) -> Aspect:
         level = alpha and alpha * share_of_alpha
         return _compare(name, part, test, complaint, impact, level, assume_official_passes)
 
-    return in_streams_and_outside(replies, measure)._replace(show=show)
+    aspect = in_streams_and_outside(replies, measure)
+    if alpha and replies.peers and aspect.verdict != "differs":
+        among_peers = in_streams_and_outside(replies.or_peers(), measure)
+        aspect = among_peers if among_peers.verdict == "differs" else aspect
+    return aspect._replace(show=show)
 
 
 def in_streams_and_outside(replies: Replies, measure: Callable[[Replies, float], Aspect]) -> Aspect:
