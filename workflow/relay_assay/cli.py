@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -63,6 +64,8 @@ def no_commands(commands: Commands) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000, 50, 100)  # imports and analysis build many objects and few cycles
+    # Our matrices are so small that further threads only use up CPU time while they wait.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser: argparse.ArgumentParser = _Parser(
         prog="assay", description="Measure what LLM API relays deliver."
     )

@@ -1,6 +1,5 @@
 """One round, from its journal to its findings."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,7 @@ from relay_assay.analyse.own_methods import METHODS, method_rows
 from relay_assay.analyse.recorded import recorded
 from relay_assay.analyse.selection import recount_banks
 from relay_assay.checks.accuracy.scores import SCORED, score_round
-from relay_assay.collect.journal import Journal
+from relay_assay.collect.journal import Journal, read_json
 from relay_assay.collect.plan import Plan
 from relay_assay.collect.responses import Collected, read_journal, read_responses, write_responses
 from relay_assay.errors import AssayError
@@ -37,6 +36,7 @@ from relay_assay.study.config import Analysis
 from relay_assay.study.corrections import Correction
 from relay_assay.study.study import Study, user_table
 from relay_assay.study.typed_balances import TypedBalance, read_typed_balances
+from relay_assay.wire.values import compact
 
 
 class ItemRow(Row):
@@ -76,11 +76,11 @@ def save_plan(path: Path, collected: Collected) -> None:
         "plan": collected.plan.model_dump(mode="json"),
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(saved))
+    path.write_text(compact(saved))
 
 
 def load_round(plan: Path, responses: Path | None = None) -> Collected:
-    saved = json.loads(plan.read_bytes())
+    saved = read_json(plan.read_bytes())
     return Collected(
         Plan.model_validate(saved["plan"]),
         read_responses(responses) if responses else [],

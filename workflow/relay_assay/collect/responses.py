@@ -1,6 +1,5 @@
 """From a journal to the responses table. docs/reference.md describes its columns."""
 
-import json
 import re
 import typing
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from relay_assay.collect.plan import CAP_TEST, PREFLIGHT, SECOND_TURN, Arm, Plan
 from relay_assay.collect.state import Fate
 from relay_assay.study.endpoints import Endpoint
 from relay_assay.wire.types import Envelope, Failure, Reply, Request, Usage
+from relay_assay.wire.values import compact
 
 FORMAT = "1"
 
@@ -73,6 +73,10 @@ class Response(NamedTuple):
     body_keys: str
     events: str
     notes: str
+
+    def __hash__(self) -> int:
+        """Far quicker than a hash of all columns."""
+        return hash(self.request_id)
 
     @property
     def lost(self) -> bool:
@@ -135,14 +139,24 @@ class Collected:
 
 
 _LOST = Exchange(broke=Failure("lost", "the collector ended before the reply was stored"))
+# So many replies are held in memory to be read together.
+_BATCH = 500
+
+
+class _Sent(NamedTuple):
+    record: Record
+    arm: Arm
+    probe: Probe
+    sitting: int
 
 
 def read_journal(journal: Journal) -> Collected:
     plan, sitting = None, 0
     arms: dict[str, Arm] = {}
     probes: dict[str, Probe] = {}
-    flying: dict[tuple[str, int], tuple[Record, Arm, Probe, int]] = {}
+    flying: dict[tuple[str, int], _Sent] = {}
     rows: list[Response] = []
+    unread: list[tuple[_Sent, Record]] = []
     readings: list[Record] = []
     stops: dict[str, Record] = {}
     jobs: dict[str, Record] = {}
@@ -163,16 +177,15 @@ def read_journal(journal: Journal) -> Collected:
                 sitting, stops = sitting + 1, {}
                 software.add(record.get("software", ""))
             case "sent":
-                sent = (record, arms[record["arm"]], probes[record["probe"]], sitting)
+                sent = _Sent(record, arms[record["arm"]], probes[record["probe"]], sitting)
                 flying[record["id"], record["attempt"]] = sent
                 if label := probes[record["probe"]].request.envelope:
                     enveloped[record["id"]] = maskers[label.digest]
             case "received":
-                sent = flying.pop((record["id"], record["attempt"]))
-                exchange = evidence.from_record(privacy.taken_out(record))
-                row = _row(journal.name, *sent, exchange, record["fate"], maskers)
-                # Only the collector knows whether it had an earlier reply to send back.
-                rows.append(row._replace(category=SECOND_TURN) if SECOND_TURN in record else row)
+                unread.append((flying.pop((record["id"], record["attempt"])), record))
+                if len(unread) == _BATCH:
+                    rows += _rows(journal.name, unread, maskers)
+                    unread = []
             case "job":
                 jobs.setdefault(record["id"], {}).update(record)
             case "balance":
@@ -184,6 +197,7 @@ def read_journal(journal: Journal) -> Collected:
                 stops.pop(record["arm"], None)
                 resumed.add(record["arm"])
     assert plan is not None, "a sealed journal has a plan"
+    rows += _rows(journal.name, unread, maskers)
     rows += [_row(journal.name, *sent, _LOST, Fate.UNKNOWN, maskers) for sent in flying.values()]
     # An attempt that was turned away and tried again leaves its trace in `attempt` alone.
     last = {row.request_id: row.attempt for row in sorted(rows, key=lambda row: row.attempt)}
@@ -246,13 +260,10 @@ def _with_veiled_labels(
     return bare + [veiled_row(row, enveloped[row.request_id]) for row in inside]
 
 
-_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
-
 @lru_cache(maxsize=4096)
 def _names(*names: str) -> str:
     """Most replies have the same keys, and can share one string."""
-    return _json(names)
+    return compact(names)
 
 
 @lru_cache(maxsize=4096)
@@ -272,6 +283,17 @@ def _text_times(events: Sequence[tuple[int, int]], exchange: Exchange) -> Iterat
 
 def text_reply_cost(request: Request, endpoint: Endpoint, reply: Reply) -> float | None:
     return endpoint.prices.cost_of(reply)
+
+
+def _rows(
+    round: str, received: Sequence[tuple[_Sent, Record]], maskers: Mapping[str, privacy.Masker]
+) -> Iterator[Response]:
+    # Python runs the same code faster than changing code, so one protocol is read at a time.
+    for sent, record in sorted(received, key=lambda pair: pair[0].arm.endpoint.protocol):
+        exchange = evidence.from_record(privacy.taken_out(record))
+        row = _row(round, *sent, exchange, record["fate"], maskers)
+        # Only the collector knows whether it had an earlier reply to send back.
+        yield row._replace(category=SECOND_TURN) if SECOND_TURN in record else row
 
 
 def _row(
@@ -319,7 +341,7 @@ def _row(
         tools_declared=request.tools_declared,
         tool_choice=request.tool_choice,
         n_calls=len(reply.calls),
-        calls=_json([vars(call) for call in reply.calls]) if reply.calls else "[]",
+        calls=compact([vars(call) for call in reply.calls]) if reply.calls else "[]",
         input_tokens=usage.input,
         output_tokens=usage.output,
         cache_read_tokens=usage.cache_read,
@@ -334,13 +356,13 @@ def _row(
         service_tier=reply.service_tier,
         inference_geo=reply.inference_geo,
         echoed_instructions=reply.echoed_instructions,
-        echoed_tools=None if reply.echoed_tools is None else _json(reply.echoed_tools),
+        echoed_tools=None if reply.echoed_tools is None else compact(reply.echoed_tools),
         streamed=reply.streamed,
         seconds=None if exchange is _LOST else exchange.seconds,
-        text_times=_json(list(_text_times(reply.text_events, exchange)))
+        text_times=compact(list(_text_times(reply.text_events, exchange)))
         if reply.streamed
         else "[]",
-        headers=_json(
+        headers=compact(
             privacy.bare_headers(exchange.headers) if request.envelope else exchange.headers
         ),
         body_keys=_names(*reply.keys),

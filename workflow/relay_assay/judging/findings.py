@@ -127,7 +127,12 @@ class Judgement:
 
 def cite(rows: Iterable[Response]) -> list[str]:
     """The ids of the first few requests, without duplicates."""
-    return list(dict.fromkeys(row.request_id for row in rows))[:CITED]
+    ids: dict[str, None] = {}
+    for row in rows:
+        ids[row.request_id] = None
+        if len(ids) == CITED:
+            break
+    return list(ids)
 
 
 def by_chance(p: float) -> Message:

@@ -58,7 +58,7 @@ def _gaps(counts: Counts, test: Test, times: Floats) -> Floats:
     hits, n, official_hits, official_n = counts.T
     weights, official_weights = _weights(counts, test)
     terms = weights * hits / n, weights, official_weights * official_hits / official_n
-    hit_sum, total, official_sum, official_total = (times @ np.c_[*terms, official_weights]).T
+    hit_sum, total, official_sum, official_total = np.array([*terms, official_weights]) @ times
     return np.asarray(official_sum / official_total - hit_sum / total)
 
 
@@ -127,9 +127,10 @@ def _wilson_margins(hits: Counts, trials: Counts, weights: Floats) -> tuple[floa
 
 @lru_cache(maxsize=16)
 def _resamples(questions: int, seed: int) -> Floats:
-    """How often each draw takes each question. All cells share them, which saves time."""
+    """As [question, draw], how often it is taken. All cells share these, which saves time."""
     even = np.full(questions, 1 / questions)
-    return np.random.default_rng(seed).multinomial(questions, even, BOOTSTRAP_DRAWS).astype(float)
+    taken = np.random.default_rng(seed).multinomial(questions, even, BOOTSTRAP_DRAWS)
+    return np.ascontiguousarray(taken.T, float)
 
 
 # Power

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from relay_assay.wire.text import has_tool_markup, without_thinking
 from relay_assay.wire.types import Failure, Outcome, Reply, ToolCall, Usage
-from relay_assay.wire.values import Json, as_text, number, storable, string
+from relay_assay.wire.values import Json, compact, number, storable, string
 
 Finish = Literal["stop", "length", "tool_calls", "refusal", "other"]
 
@@ -199,7 +199,7 @@ class ReplyBuilder(ABC):
         reply = self.reply
         if self.usages:
             reply.usage = self.usage(delivered=bool(reply.raw_text or reply.calls))
-            reply.raw_usage = storable(as_text(self.usages if reply.streamed else self.usages[-1]))
+            reply.raw_usage = compact(self.usages if reply.streamed else self.usages[-1])
             if reply.streamed and reply.outcome in ("error", "unconfirmed"):
                 self.note("usage_partial")
         if reply.failure is None and None in (reply.usage.input, reply.usage.output):

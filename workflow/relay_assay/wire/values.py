@@ -5,7 +5,7 @@ import math
 from codecs import BOM_UTF8
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 Json = dict[str, Any]
 
@@ -106,6 +106,15 @@ def as_text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return _ENCODER.encode(value)
+
+
+def compact(value: Any) -> str:
+    """JSON in ASCII, with no spaces."""
+    try:
+        return to_json(value, ensure_ascii=True).decode()
+    except PydanticSerializationError:
+        # The quicker writer refuses the lone surrogates that stand for broken bytes.
+        return json.dumps(value, separators=(",", ":"))
 
 
 def storable(text: str) -> str:

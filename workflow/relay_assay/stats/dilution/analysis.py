@@ -7,6 +7,7 @@ import numpy as np
 from relay_assay.stats.dilution.likelihood import (
     Replies,
     Slots,
+    Source,
     log_negative_binomial,
     usable_probes,
 )
@@ -23,11 +24,17 @@ UNKNOWN_NOVELTY = 0.3
 GENERAL_WEIGHT = 0.2
 # Even in the arcsine, so finest near 0 and 1, where intervals are narrowest.
 SHARE_GRID = np.sin(np.linspace(0, np.pi / 2, 161)) ** 2
+# The likelihood is first calculated at every eighth share. Where that is this far under its
+# maximum, the shares between hold too little of it to move an interval.
+COARSE_STEP = 8
+NEGLIGIBLE_DROP = 15.0
 # Half the 95% point of chi-square with one degree of freedom.
 LIKELIHOOD_DROP = 1.92
 # A substitute stays in the interval unless the best is 20 times as likely.
 RIVAL_DROP = 3.0
-FIT_DRAWS = 499
+# The second number of draws is made only if the first gives a p of GOOD_FIT or less.
+FIT_DRAWS = (49, 499)
+GOOD_FIT = 0.2
 FIT_LEVEL = 0.01
 
 
@@ -84,8 +91,9 @@ def analyse(
     mixture = ~is_general / (~is_general).sum()
     combined = GENERAL_WEIGHT * general + (1 - GENERAL_WEIGHT) * mixture
     p, mixture_p, general_p = splits.p_values([combined, mixture, general], rng)
-    curves = {name: slots.log_likelihood(name, SHARE_GRID) for name in panel.substitutes}
-    best = max(curves, key=lambda name: curves[name].max())
+    curves = {name: _curve(slots, name) for name in panel.substitutes}
+    # At a share of zero all substitutes tie, and rounding error must not choose among them.
+    best = max(curves, key=lambda name: round(curves[name].max(), 9))
     share = float(SHARE_GRID[curves[best].argmax()])
     intervals = {name: _interval(curve) for name, curve in curves.items()}
     rivals = [intervals[k] for k in curves if curves[k].max() >= curves[best].max() - RIVAL_DROP]
@@ -105,6 +113,16 @@ def analyse(
     )
 
 
+def _curve(slots: Slots, substitute: str) -> Floats:
+    """The log likelihood at each share of the grid, or -inf where it is negligible."""
+    coarse = slots.log_likelihood(substitute, SHARE_GRID[::COARSE_STEP])
+    likely = COARSE_STEP * np.flatnonzero(coarse >= coarse.max() - NEGLIGIBLE_DROP)
+    near = slice(max(likely[0] - COARSE_STEP, 0), likely[-1] + COARSE_STEP + 1)
+    curve = np.full(len(SHARE_GRID), -np.inf)
+    curve[near] = slots.log_likelihood(substitute, SHARE_GRID[near])
+    return curve
+
+
 def _interval(curve: Floats) -> tuple[float, float]:
     """The hull of the likelihood-ratio interval and the central one under a flat prior.
 
@@ -120,17 +138,22 @@ def _fit_p(slots: Slots, substitute: str, share: float, rng: np.random.Generator
     """How often the fitted mixture gives replies as improbable as the relay's."""
     every = np.arange(len(slots.probe))
     official = (slots.pooled - slots.relay).astype(float)
-    sources = [*slots.by_level(substitute), slots.substitutes[substitute]]
-    shape, mean = np.hstack([slots.rate(s, np.array([share]), every, official) for s in sources])
-    level = draw_levels(slots.levels[substitute], FIT_DRAWS, rng)[:, slots.probe]
-    rates = rng.gamma(shape[level, every], (mean / shape)[level, every])
-    counts = np.hstack(
-        [
+    fitted = slots.substitutes[substitute]
+    # A row for each level, and a last one for the fitted likeness.
+    sources = Source(np.vstack([slots.by_level(substitute).likeness, fitted.likeness]), fitted.counts)
+    shape, mean = np.array(slots.rate(sources, np.array([share]), every, official))[:, :, 0]
+    possible = np.arange(slots.relay_size.max() + 1)[:, None]
+    table = log_negative_binomial(possible, shape[-1], mean[-1])
+    observed = table[slots.relay, every].sum()
+    for draws in FIT_DRAWS:
+        level = draw_levels(slots.levels[substitute], draws, rng)[:, slots.probe]
+        rates = rng.gamma(shape[level, every], (mean / shape)[level, every])
+        counts = [
             rng.multinomial(int(slots.relay_size[first]), part / part.sum(1, keepdims=True))
             for first, part in zip(slots.starts, np.hsplit(rates, slots.starts[1:]), strict=True)
         ]
-    )
-    possible = np.arange(slots.relay_size.max() + 1)[:, None]
-    table = log_negative_binomial(possible, shape[-1], mean[-1])
-    drawn, observed = table[counts, every].sum(1), table[slots.relay, every].sum()
-    return float((1 + (drawn <= observed + 1e-9).sum()) / (1 + FIT_DRAWS))
+        drawn = table[np.hstack(counts), every].sum(1)
+        p = float((1 + (drawn <= observed + 1e-9).sum()) / (1 + draws))
+        if p > GOOD_FIT:
+            break
+    return p

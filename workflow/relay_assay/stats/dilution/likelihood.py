@@ -27,7 +27,7 @@ DRIFT_STRAY = 0.01
 class Source:
     """What a relay may serve in place of the target: Dirichlet(likeness * target + counts)."""
 
-    # Both by slot.
+    # Both by slot. Several sources that differ only in likeness have it as [source, slot].
     likeness: Floats
     counts: Floats
 
@@ -70,15 +70,15 @@ class Slots:
         """A source of which there is no pilot."""
         return Source(np.full(len(self.probe), likeness), np.full(len(self.probe), novelty))
 
-    def by_level(self, substitute: str) -> list[Source]:
+    def by_level(self, substitute: str) -> Source:
         """The substitute at each level of likeness, whose chances by probe are in `levels`."""
         counts = self.substitutes[substitute].counts
-        return [Source(np.full(len(counts), likeness), counts) for likeness in LIKENESS]
+        return Source(np.outer(LIKENESS, np.ones(len(counts))), counts)
 
     def rate(
         self, source: Source, shares: Floats, slot: Ints, official: Floats, whole: bool = False
     ) -> tuple[Floats, Floats]:
-        """The gamma shape and mean of the relay's expected count, each as [share, slot].
+        """The gamma shape and mean of the relay's expected count, each as [..., share, slot].
 
         With `whole`, they are those of all the answers to the slot's probe together.
         """
@@ -86,12 +86,18 @@ class Slots:
         prior, counts = (prior_size, counts_size) if whole else (self.prior, source.counts)
         known = (prior_size + self.official_size)[slot]
         target = (prior[slot] + official) / known
-        strength = (source.likeness + counts_size)[slot]
-        other = (source.likeness[slot] * target + counts[slot]) / strength
-        s = shares[:, None]
-        mean = (1 - s) * target + s * other
-        carried = 1 - s + s * source.likeness[slot] / strength
-        variance = carried**2 * target / known + s**2 * other / strength
+        likeness = source.likeness[..., slot]
+        strength = likeness + counts_size[slot]
+        other = (likeness * target + counts[slot]) / strength
+        carried = likeness / strength
+        # At a share s, the variance is (1 - s + s carried)² target / known + s² other / strength.
+        # Multiplied out, it is a product of matrices, which is quicker.
+        s, own = shares, target / known
+        mean = _sum_of_products([1 - s, s], [target, other])
+        variance = _sum_of_products(
+            [(1 - s) ** 2, 2 * s * (1 - s), s**2],
+            [own, carried * own, carried**2 * own + other / strength],
+        )
         if self.drift:
             spread = 1.0 if whole else 1 / np.bincount(self.probe)[self.probe[slot]]
             mean = (1 - DRIFT_STRAY) * mean + DRIFT_STRAY * spread
@@ -106,9 +112,9 @@ class Slots:
         own = log_negative_binomial(official, self.prior[slot], expected)
         shape, mean = self.rate(source, shares, slot, official)
         # Most slots hold none of the relay's replies, and need no gamma function.
-        terms, some = -shape * np.log1p(mean / shape), np.flatnonzero(relay)
-        terms[:, some] = log_negative_binomial(relay[some], shape[:, some], mean[:, some])
-        return own + terms
+        terms, some = own - shape * np.log1p(mean / shape), np.flatnonzero(relay)
+        terms[..., some] += _log_odds_to_zero(relay[some], shape[..., some], mean[..., some])
+        return terms
 
     def log_totals(self, source: Source, shares: Floats) -> Floats:
         """As [share, probe], the log probability of each total, which the design fixed."""
@@ -122,15 +128,17 @@ class Slots:
         A large share of a close model looks like a small share of a distant one, so this
         averages over each probe's likeness where the tests can do with one value.
         """
-        every = np.arange(len(self.probe))
-        by_level = []
-        for source in self.by_level(substitute):
-            terms = self.log_terms(source, shares, every, self.relay)
-            by_level.append(
-                np.add.reduceat(terms, self.starts, 1) - self.log_totals(source, shares)
-            )
-        weighted = np.stack(by_level, axis=2) + np.log(self.levels[substitute])
-        return np.asarray(np.logaddexp.reduce(weighted, axis=2).sum(1))
+        source = self.by_level(substitute)
+        terms = self.log_terms(source, shares, np.arange(len(self.probe)), self.relay)
+        # As [level, share, probe].
+        by_level = np.add.reduceat(terms, self.starts, 2) - self.log_totals(source, shares)
+        weighted = by_level + np.log(self.levels[substitute]).T[:, None]
+        peak = weighted.max(0)
+        return np.asarray((peak + np.log(np.exp(weighted - peak).sum(0))).sum(1))
+
+
+def _sum_of_products(by_share: Sequence[Floats], by_slot: Sequence[Floats]) -> Floats:
+    return np.asarray(np.array(by_share).T @ np.stack(np.broadcast_arrays(*by_slot), axis=-2))
 
 
 def usable_probes(panel: Panel, relay: Replies, official: Replies) -> list[str]:
@@ -138,5 +146,10 @@ def usable_probes(panel: Panel, relay: Replies, official: Replies) -> list[str]:
 
 
 def log_negative_binomial(count: Floats | Ints, shape: Floats, mean: Floats) -> Floats:
+    return _log_odds_to_zero(count, shape, mean) - shape * np.log1p(mean / shape)
+
+
+def _log_odds_to_zero(count: Floats | Ints, shape: Floats, mean: Floats) -> Floats:
+    """The log of how much likelier this count is than a count of zero."""
     ways = gammaln(count + shape) - gammaln(shape) - gammaln(count + 1)
-    return np.asarray(ways - shape * np.log1p(mean / shape) - count * np.log1p(shape / mean))
+    return np.asarray(ways - count * np.log1p(shape / mean))
