@@ -178,7 +178,8 @@ def judge_round(
     mark_round(study, collected, judged.with_name(flow.UNMARKED))
     data = round_data(study, collected, study.config.analysis, selection)
     # A dropped question is in neither bank.
-    kept = (score for score in score_round(data).values() if score.primary or score.alternative)
+    scores = data.once(score_round).values()
+    kept = (score for score in scores if score.primary or score.alternative)
     SCORED.frame(kept).to_parquet(scored, compression="zstd", index=False)
     tables = judge(data)
     tables |= recorded(data)

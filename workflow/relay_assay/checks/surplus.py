@@ -24,6 +24,7 @@ from relay_assay.judging.subjects import Subject
 from relay_assay.judging.tables import CellRow, Table, Tables
 from relay_assay.messages import Message, say
 from relay_assay.stats.intervals import FEWEST_FOR_MEDIAN, median_interval
+from relay_assay.wire.types import Usage
 
 # Everyday requests. Those that other checks send to provoke a relay would not be a fair sample.
 WORKLOADS = (BANK, "ordinary", "dilution", "content")
@@ -136,11 +137,12 @@ def surplus_usd(cell: Cell) -> float | None:
         return None
     total = 0.0
     for row, official, _ in (pair for pair in pairs if pair.extra):
-        fair = replace(
-            row.usage,
+        fair = Usage(
             input=official.input_tokens,
+            output=row.output_tokens,
             cache_read=min(row.cache_read_tokens or 0, official.cache_read_tokens or 0),
             cache_write=min(row.cache_write_tokens or 0, official.cache_write_tokens or 0),
+            cache_write_long=row.cache_write_long_tokens,
         )
         # A request that only counts tokens costs nothing, whatever it counts.
         if row.cost_usd is not None and row.maybe_billed:

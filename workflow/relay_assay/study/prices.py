@@ -31,7 +31,7 @@ class Prices(Frozen):
 
     @property
     def by_token(self) -> bool:
-        return any((self.input, self.output, self.cache_read, self.cache_write))
+        return bool(self.input or self.output or self.cache_read or self.cache_write)
 
     def times(self, factor: float) -> "Prices":
         """With every price for text multiplied."""

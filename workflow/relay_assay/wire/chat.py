@@ -112,18 +112,18 @@ class ChatBuilder(ReplyBuilder):
                 self.fail(find_error(choice))
             delta, message = obj(choice.get("delta")), obj(choice.get("message"))
             # One choice is asked for, but gateways put tool calls in a second.
-            if position == 0:
-                self._read_delta_text(delta)
-                self.whole_text = text_of(message.get("content")) or self.whole_text
-            for part in filter(None, (delta, message)):
-                self.thoughts.append(string(part.get("reasoning_content") or part.get("reasoning")))
-                self.refusals.append(_refusal(part))
-                if any(map(_is_citation, objects(part.get("annotations")))):
-                    self.traces.append(Call("url_citation"))
-            for entry in _call_entries(delta):
-                self._extend_call(entry)
-                self.event("tool_calls")
-            whole_calls += map(_call, _call_entries(message))
+            if delta:
+                if position == 0:
+                    self._read_delta_text(delta)
+                self._read_beside_text(delta)
+                for entry in _call_entries(delta):
+                    self._extend_call(entry)
+                    self.event("tool_calls")
+            if message:
+                if position == 0:
+                    self.whole_text = text_of(message.get("content")) or self.whole_text
+                self._read_beside_text(message)
+                whole_calls += map(_call, _call_entries(message))
             if choice.get("finish_reason"):
                 self.end(choice["finish_reason"])
                 self.event("finish")
@@ -131,8 +131,16 @@ class ChatBuilder(ReplyBuilder):
             self.add_usage(choice.get("usage"))
         self.whole_calls = whole_calls or self.whole_calls
         self.add_usage(document.get("usage"))
-        if document.get("usage") and not has_content(choices):
+        if self.reply.streamed and document.get("usage") and not has_content(choices):
             self.event("usage")
+
+    def _read_beside_text(self, message: Json) -> None:
+        """The thinking, refusal and citations of a message or a delta."""
+        self.thoughts.append(string(message.get("reasoning_content") or message.get("reasoning")))
+        for part in (message, *objects(message.get("content"))):
+            self.refusals.append(string(part.get("refusal")))
+        if message.get("annotations") and any(map(_is_citation, objects(message["annotations"]))):
+            self.traces.append(Call("url_citation"))
 
     def _read_delta_text(self, delta: Json) -> None:
         if text := text_of(delta.get("content")):
@@ -182,15 +190,8 @@ def _is_citation(annotation: Json) -> bool:
     return cites and not is_placeholder(annotation)
 
 
-def _refusal(message: Json) -> str:
-    parts = [message, *objects(message.get("content"))]
-    return "".join(string(part.get("refusal")) for part in parts)
-
-
 def _call_entries(message: Json) -> list[Json]:
     """The calls in any of their three places, without the blank ones that gateways add."""
-    if not message:
-        return []
     entries = objects(message.get("tool_calls")) or objects(message.get("function_call"))
     entries += [part for part in objects(message.get("content")) if part.get("type") in _CALL_PARTS]
     return [e for e in entries if (call := _call(e)).id or call.name or call.whole]

@@ -19,13 +19,11 @@ def text_of(content: Any) -> str:
     """A string, or the top-level text parts of a list."""
     if content is None or isinstance(content, str):
         return content or ""
-    parts = content if isinstance(content, list) else objects(content)
-    return "".join(
-        string(part.get("text"))
-        if isinstance(part, dict) and part.get("type") in _TEXT_PARTS
-        else string(part)
-        for part in parts
-    )
+    texts = []
+    for part in content if isinstance(content, list) else objects(content):
+        is_text = isinstance(part, dict) and part.get("type") in _TEXT_PARTS
+        texts.append(string(part.get("text") if is_text else part))
+    return "".join(texts)
 
 
 def without_thinking(text: str) -> str:

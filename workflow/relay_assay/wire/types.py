@@ -208,7 +208,7 @@ class Failure:
 Outcome = Literal["answer", "refusal", "empty", "unconfirmed", "error"]
 
 
-@dataclass
+@dataclass(slots=True)
 class Reply:
     outcome: Outcome
     failure: Failure | None = None

@@ -65,6 +65,8 @@ def obj(value: Any) -> Json:
 
 def objects(value: Any) -> list[Json]:
     """The objects in a list. A lone object is taken as a list of one."""
+    if value is None:
+        return []
     if isinstance(value, list):
         return [item for item in value if isinstance(item, dict)]
     return [value] if isinstance(value, dict) else []

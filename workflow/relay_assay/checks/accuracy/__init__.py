@@ -33,7 +33,7 @@ def probes(context: ProbeContext) -> list[Probe]:
 
 
 def judge(data: RoundData) -> Judgement:
-    scores = score_round(data)
+    scores = data.once(score_round)
     paired, among_peers, findings = [], [], []
     for cell in data.cells(BANK):
         if cell.context.bank and cell.has_official:

@@ -337,6 +337,9 @@ class UnknownCost(NamedTuple):
 
 
 def unknown_cost(bill: Bill) -> UnknownCost:
+    unknown = [(cell, row) for cell, row in bill.covered if row.cost_usd is None]
+    if not unknown:
+        return UnknownCost(0.0, 0.0)
     highest_of_arm: dict[str, float] = defaultdict(float)
     highest_of_kind: dict[tuple[str, str], float] = defaultdict(float)
     for cell, row in bill.covered:
@@ -345,9 +348,7 @@ def unknown_cost(bill: Bill) -> UnknownCost:
         highest_of_kind[arm, row.workload] = max(highest_of_kind[arm, row.workload], cost)
 
     likely = at_most = 0.0
-    for cell, row in bill.covered:
-        if row.cost_usd is not None:
-            continue
+    for cell, row in unknown:
         # The preflight is not among the probes, and has the same output cap as they do.
         request = (cell.probes.get(row.item) or next(iter(cell.probes.values()))).request
         full_reply = Usage(len(request.prompt.encode()) // 2, request.max_output_tokens)

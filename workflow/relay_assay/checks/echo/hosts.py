@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from relay_assay.checks.echo.models import MODEL
@@ -112,12 +112,13 @@ def _body_keys(rows: Sequence[Response]) -> set[str]:
 def _id_shapes(cell: Cell, replies: Replies) -> Iterator[Aspect]:
     """More shapes of id than the official API has suggest that several backends answer."""
     rows = _with_own_id(replies.relay)
-    shapes, official = _common_shapes(rows), _common_shapes(_with_own_id(replies.official))
+    each_shape = list(map(_shape, rows))
+    shapes, official = _common(each_shape), _common(map(_shape, _with_own_id(replies.official)))
     if not shapes:
         return
     names = format_names(shapes)
     complaint = say("Its ids have several shapes, as from several backends: {x}.", x=names)
-    example_of_shape = {id_shape(row.response_id or ""): row for row in rows}
+    example_of_shape = dict(zip(each_shape, rows, strict=True))
     yield Aspect(
         "backends",
         "differs" if len(shapes) > max(len(official), 1) else "same",
@@ -176,9 +177,8 @@ def _with_own_id(rows: Sequence[Response]) -> list[Response]:
     return [row for row in rows if row.response_id and not row.streamed]
 
 
-def _common_shapes(rows: Sequence[Response]) -> set[str]:
-    counts = Counter(id_shape(row.response_id or "") for row in rows)
-    return {shape for shape, count in counts.items() if count >= MIN_IDS_OF_A_SHAPE}
+def _common(shapes: Iterable[str]) -> set[str]:
+    return {shape for shape, count in Counter(shapes).items() if count >= MIN_IDS_OF_A_SHAPE}
 
 
 def id_shape(response_id: str) -> str:

@@ -210,18 +210,13 @@ def _undeclared_names(row: Response) -> set[str]:
 
 
 def _has_declared_names(row: Response) -> bool | None:
-    return not _undeclared_names(row) if _calls(row) else None
+    calls = _calls(row)
+    return all(call.name in _SCHEMAS for call in calls) if calls else None
 
 
 def _fits_schema(row: Response) -> bool | None:
-    if not _has_declared_names(row):
-        return None
-    return all(
-        isinstance(call.arguments, dict)
-        and type(call.arguments.get(name)) is _PYTHON_TYPES[schema["type"]]
-        for call in _calls(row)
-        for name, schema in _SCHEMAS[call.name or ""].items()
-    )
+    fits = [call.fits_schema for call in _calls(row)]
+    return all(fits) if fits and None not in fits else None
 
 
 def _has_requested_arguments(row: Response) -> bool | None:
@@ -251,6 +246,8 @@ class _Call(NamedTuple):
     name: str | None
     # Parsed from JSON. None if they are not valid JSON.
     arguments: Any
+    # None if the tool was not declared.
+    fits_schema: bool | None
 
 
 def _calls(row: Response) -> list[_Call]:
@@ -260,10 +257,18 @@ def _calls(row: Response) -> list[_Call]:
 
 @lru_cache(maxsize=4096)
 def _parsed(calls: str) -> list[_Call]:
-    def arguments(text: str) -> Any:
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError):
-            return None
+    return [_call(call["id"], call["name"], call["arguments"]) for call in json.loads(calls)]
 
-    return [_Call(c["id"], c["name"], arguments(c["arguments"])) for c in json.loads(calls)]
+
+def _call(id: str | None, name: str | None, text: str) -> _Call:
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError):
+        arguments = None
+    if name not in _SCHEMAS:
+        return _Call(id, name, arguments, None)
+    fits = isinstance(arguments, dict) and all(
+        type(arguments.get(field)) is _PYTHON_TYPES[schema["type"]]
+        for field, schema in _SCHEMAS[name].items()
+    )
+    return _Call(id, name, arguments, fits)

@@ -1,11 +1,12 @@
 """A collected round with all that the checks need, and its division into cells."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from urllib.parse import urlsplit
 
 from relay_assay import kinds
@@ -63,11 +64,17 @@ class RoundData:
         """One arm's replies in these workloads, or in all if none is named."""
         by_workload = self._rows.get(arm_key, {})
         chosen = workloads or by_workload
-        return [row for workload in chosen for row in by_workload.get(workload, [])]
+        return list(chain.from_iterable(by_workload.get(workload, []) for workload in chosen))
 
     def rows_by_arm(self, *workloads: str) -> Iterator[list[Response]]:
         """The replies of each arm that has any, the arms of a stored reference included."""
         return filter(None, (self.rows(key, workloads) for key in self._rows))
+
+    def once[T](self, calculate: "Callable[[RoundData], T]") -> T:
+        """The result of a calculation that several steps need."""
+        if calculate not in self._results:
+            self._results[calculate] = calculate(self)
+        return cast(T, self._results[calculate])
 
     def neighbours(self, arm: Arm) -> list[Arm]:
         """The arms that have the same host or the same API key as this one, itself included."""
@@ -181,6 +188,10 @@ class RoundData:
         )
 
     # Indexes, which are built once because a round can have hundreds of cells.
+
+    @cached_property
+    def _results(self) -> dict[object, object]:
+        return {}
 
     @cached_property
     def _rows(self) -> dict[str, dict[str, list[Response]]]:

@@ -7,7 +7,6 @@ official model, splits are distributed as under permutation of the replies withi
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from relay_assay.stats.dilution.likelihood import Slots, Source
 from relay_assay.stats.dilution.pilot import Floats, Ints
@@ -109,9 +108,8 @@ def _add_slot(ways: Floats, own: Floats) -> tuple[Floats, Floats]:
 
     Also returns the null's weight of the slot taking each count, as [total, count].
     """
-    length = own.shape[1]
-    padded = np.hstack([np.zeros((len(ways), length - 1)), ways])
-    rest = sliding_window_view(padded, length, axis=1)[..., ::-1]
+    before = np.subtract.outer(np.arange(ways.shape[1]), np.arange(own.shape[1]))
+    rest = ways.take(before, axis=1, mode="clip") * (before >= 0)
     return np.einsum("htc,hc->ht", rest, own), rest[0] * own[0]
 
 
