@@ -86,7 +86,7 @@ def test_a_request_that_only_counts_tokens_adds_nothing_to_the_surplus_in_dollar
     billed = row("relay", "q0", input_tokens=1030, cost_usd=1032e-6)
     counted = row("relay", "q1", input_tokens=1030, cost_usd=0.0, maybe_billed=False)
     (cell,) = round_of([billed, counted, *trials("official", 125)]).cells()
-    assert surplus.surplus_usd(cell) == pytest.approx(1000e-6)
+    assert surplus.cost_of(cell).usd == pytest.approx(1000e-6)
 
 
 def test_a_relay_that_answered_only_the_preflight_does_not_pass():

@@ -222,4 +222,4 @@ def test_the_cost_of_a_surplus_leaves_out_a_cache_that_only_the_relay_reports():
     (cell,) = data.cells()
     endpoint = cell.arm.endpoint.model_copy(update={"prices": prices})
     cell = replace(cell, arm=cell.arm.model_copy(update={"endpoint": endpoint}))
-    assert surplus.surplus_usd(cell) == pytest.approx(1e-3 - (30 * 2 + 2 * 3) / 1e6)
+    assert surplus.cost_of(cell).usd == pytest.approx(1e-3 - (30 * 2 + 2 * 3) / 1e6)

@@ -124,7 +124,7 @@ def test_a_host_has_one_vote_in_the_findings_the_table_and_the_bundle(hosts, fav
 def test_a_sellers_own_keys_do_not_hide_its_surplus_in_dollars():
     rows = [r for n, extra in enumerate([40, 40, 40, 0, 0]) for r in everyday(f"r{n}", extra)]
     rows = [r._replace(cost_usd=(r.input_tokens + r.output_tokens) / 1e6) for r in rows]
-    usd = [surplus.surplus_usd(cell) for cell in market("xxxyz", rows).cells()]
+    usd = [surplus.cost_of(cell).usd for cell in market("xxxyz", rows).cells()]
     assert usd == pytest.approx([4 * 40 / 1e6] * 3 + [0, 0])
 
 
@@ -182,7 +182,7 @@ def test_surplus_spares_a_tool_counted_otherwise_and_a_low_count():
 def test_the_surplus_in_dollars_is_against_the_other_relays():
     rows = everyday("a") + everyday("b", tool=286) + everyday("c") + everyday("d", 40)
     rows = [r._replace(cost_usd=(r.input_tokens + r.output_tokens) / 1e6) for r in rows]
-    usd = [surplus.surplus_usd(cell) for cell in round_of(rows, context=PEERS).cells()]
+    usd = [surplus.cost_of(cell).usd for cell in round_of(rows, context=PEERS).cells()]
     assert usd == pytest.approx([0, 0, 0, 4 * 40 / 1e6])
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from relay_assay import kinds
 from relay_assay.checks.cache import share_kept
 from relay_assay.checks.speed import first_tries
-from relay_assay.checks.surplus import surplus_line, surplus_usd
+from relay_assay.checks.surplus import SurplusCost, surplus_costs
 from relay_assay.collect.plan import Role
 from relay_assay.collect.simulated import is_simulated
 from relay_assay.judging.cells import RoundData
@@ -76,8 +76,6 @@ ARMS = Table("arms", ArmRow)
 
 def arms_table(data: RoundData) -> pd.DataFrame:
     cells = list(data.cells())
-    surplus = {cell.arm.key: surplus_usd(cell.whole) for cell in cells}
-    lines = {cell.arm.key: surplus_line(cell.whole) for cell in cells}
     cache_kept = {cell.arm.key: share_kept(cell.whole) for cell in cells}
     overlap = {cell.arm.key: cell.overlap for cell in cells}
     tries = {cell.arm.key: first_tries(cell.whole) for cell in cells}
@@ -88,7 +86,7 @@ def arms_table(data: RoundData) -> pd.DataFrame:
         sent, context = data.rows(arm.key), data.contexts[arm.target]
         prices = arm.endpoint.prices if arm.endpoint.kind is kinds.TEXT else None
         official_prices, reference = context.prices, context.reference
-        surplus_fixed, surplus_rate = lines.get(arm.key) or (None, None)
+        surplus = data.once(surplus_costs).get(arm.key, SurplusCost())
         rows.append(
             ArmRow(
                 round=data.collected.plan.name,
@@ -109,7 +107,7 @@ def arms_table(data: RoundData) -> pd.DataFrame:
                 output_price=prices.output if prices else None,
                 official_input_price=official_prices.input if official_prices else None,
                 official_output_price=official_prices.output if official_prices else None,
-                surplus_usd=surplus.get(arm.key),
+                surplus_usd=surplus.usd,
                 against_peers=context.against_peers,
                 model=arm.endpoint.model,
                 cache_read_price=prices.cache_read if prices else None,
@@ -117,8 +115,8 @@ def arms_table(data: RoundData) -> pd.DataFrame:
                 request_price=prices.request if prices else None,
                 official_cache_read_price=official_prices.cache_read if official_prices else None,
                 official_cache_write_price=official_prices.cache_write if official_prices else None,
-                surplus_fixed=surplus_fixed,
-                surplus_rate=surplus_rate,
+                surplus_fixed=surplus.fixed,
+                surplus_rate=surplus.rate,
                 cache_kept=cache_kept.get(arm.key),
                 writes_cache=any(row.cache_write_tokens for row in sent),
                 first_tries=len(tries.get(arm.key, [])),

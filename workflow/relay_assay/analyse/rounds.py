@@ -1,5 +1,6 @@
 """One round, from its journal to its findings."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +37,6 @@ from relay_assay.study.config import Analysis
 from relay_assay.study.corrections import Correction
 from relay_assay.study.study import Study, user_table
 from relay_assay.study.typed_balances import TypedBalance, read_typed_balances
-from relay_assay.wire.values import compact
 
 
 class ItemRow(Row):
@@ -76,7 +76,7 @@ def save_plan(path: Path, collected: Collected) -> None:
         "plan": collected.plan.model_dump(mode="json"),
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(compact(saved))
+    path.write_text(json.dumps(saved))
 
 
 def load_round(plan: Path, responses: Path | None = None) -> Collected:

@@ -131,10 +131,29 @@ def rounding_step(rows: Sequence[Response]) -> int:
     return next(steps, 1)
 
 
-def surplus_usd(cell: Cell) -> float | None:
-    """What the reported usage costs, minus what it would cost with the official input counts."""
-    if not (pairs := _pairs_for_costs(cell)):
-        return None
+class SurplusCost(NamedTuple):
+    """What a cell's surplus costs. Each is None if it cannot be measured."""
+
+    # What the reported usage costs, minus what it would cost with the official input counts.
+    usd: float | None = None
+    # The surplus as a fixed number of tokens, and a rate for each official token.
+    fixed: float | None = None
+    rate: float | None = None
+
+
+def surplus_costs(data: RoundData) -> dict[str, SurplusCost]:
+    """By arm."""
+    return {cell.arm.key: cost_of(cell.whole) for cell in data.cells()}
+
+
+def cost_of(cell: Cell) -> SurplusCost:
+    if cell.context.against_peers:
+        cell = replace(cell, official=_counted_without_tools(cell.others))
+    pairs = pairs_of(best_fit(cell))
+    return SurplusCost(_usd(cell, pairs), *_line(pairs)) if pairs else SurplusCost()
+
+
+def _usd(cell: Cell, pairs: Sequence[Pair]) -> float:
     total = 0.0
     for row, official, _ in (pair for pair in pairs if pair.extra):
         fair = Usage(
@@ -150,27 +169,17 @@ def surplus_usd(cell: Cell) -> float | None:
     return total
 
 
-def surplus_line(cell: Cell) -> tuple[float, float] | None:
-    """The surplus as a fixed number of tokens, and a rate for each official token.
-
-    The line goes through the medians of the shortest and the longest prompts. None if they are too
-    alike in length to show a slope.
-    """
-    pairs = sorted(_pairs_for_costs(cell), key=lambda pair: _input_tokens(pair.official))
+def _line(pairs: Sequence[Pair]) -> tuple[float, float] | tuple[None, None]:
+    """Through the medians of the shortest and the longest prompts, if those differ enough."""
+    pairs = sorted(pairs, key=attrgetter("official.input_tokens"))
     ends = pairs[:MIN_PAIRS], pairs[-MIN_PAIRS:]
     if len(pairs) < 2 * MIN_PAIRS:
-        return None
+        return None, None
     short, long = (median(_input_tokens(pair.official) for pair in end) for end in ends)
     if long - short < MIN_LENGTH_RANGE:
-        return None
+        return None, None
     rate = (_median(ends[1]) - _median(ends[0])) / (long - short)
     return _median(ends[0]) - rate * short, rate
-
-
-def _pairs_for_costs(cell: Cell) -> list[Pair]:
-    if cell.context.against_peers:
-        cell = replace(cell, official=_counted_without_tools(cell.others))
-    return pairs_of(best_fit(cell))
 
 
 # Decide

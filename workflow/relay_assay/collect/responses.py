@@ -5,6 +5,7 @@ import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
+from itertools import batched
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -142,7 +143,7 @@ class Collected:
 
 _LOST = Exchange(broke=Failure("lost", "the collector ended before the reply was stored"))
 _NOT_BILLED = (Fate.UNSERVED, Fate.REJECTED)
-# So many replies are held in memory to be read together.
+# So many replies are read or written together, which keeps them in the processor's cache.
 _BATCH = 1000
 
 
@@ -294,7 +295,9 @@ def _rows(
     round: str, received: Sequence[tuple[_Sent, Record]], maskers: Mapping[str, privacy.Masker]
 ) -> Iterator[Response]:
     # A short loop over like replies runs a fifth faster than a long one over mixed replies.
-    alike = sorted(received, key=lambda pair: (pair[0].arm.endpoint.protocol, pair[0].probe.workload))
+    alike = sorted(
+        received, key=lambda pair: (pair[0].arm.endpoint.protocol, pair[0].probe.workload)
+    )
     exchanges = [evidence.from_record(privacy.taken_out(record)) for _, record in alike]
     replies = [
         exchange.reply(sent.arm.endpoint.protocol, sent.probe.request.count_only)
@@ -381,10 +384,13 @@ def _row(
 
 def write_responses(path: Path, rows: Sequence[Response]) -> None:
     with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
-        for start in range(0, len(rows), 20_000):
-            columns = zip(*rows[start : start + 20_000], strict=True)
-            arrays = [pa.array(c, f.type) for c, f in zip(columns, SCHEMA, strict=True)]
-            writer.write_table(pa.table(arrays, schema=SCHEMA))
+        for group in batched(rows, 20_000):
+            writer.write_table(pa.Table.from_batches(map(_as_columns, batched(group, _BATCH))))
+
+
+def _as_columns(rows: Sequence[Response]) -> Any:
+    columns = zip(zip(*rows, strict=True), SCHEMA.types, strict=True)
+    return pa.record_batch([pa.array(values, kind) for values, kind in columns], schema=SCHEMA)
 
 
 def read_responses(path: Path) -> list[Response]:

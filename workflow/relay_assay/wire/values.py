@@ -113,9 +113,9 @@ def as_text(value: Any) -> str:
 def compact(value: Any) -> str:
     """JSON in ASCII, with no spaces."""
     try:
-        return to_json(value, ensure_ascii=True).decode()
-    except PydanticSerializationError:
-        # The quicker writer refuses the lone surrogates that stand for broken bytes.
+        return to_json(value).decode("ascii")
+    except (UnicodeDecodeError, PydanticSerializationError):
+        # The quicker writer escapes slowly, and refuses the surrogates that stand for broken bytes.
         return json.dumps(value, separators=(",", ":"))
 
 

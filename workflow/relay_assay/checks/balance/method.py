@@ -15,7 +15,7 @@ from relay_assay.checks.balance.readings import (
     in_dollars,
     typed_drop,
 )
-from relay_assay.checks.surplus import rounding_step, surplus_usd
+from relay_assay.checks.surplus import rounding_step, surplus_costs
 from relay_assay.collect.plan import PREFLIGHT
 from relay_assay.collect.responses import Response
 from relay_assay.judging.cells import Cell, RoundData
@@ -164,7 +164,8 @@ def _measure_balance(relay: str, cells: Sequence[Cell], data: RoundData) -> Bill
         for row in cell.rows
         if row.maybe_billed and (basis != "endpoint" or row.sitting in runs)
     ]
-    surplus = {cell.arm.target: surplus_usd(cell) or 0.0 for cell in cells}
+    costs = data.once(surplus_costs)
+    surplus = {cell.arm.target: costs[cell.arm.key].usd or 0.0 for cell in cells}
     bill = Bill(relay, basis, served, served, surplus)
     try:
         if not served:

@@ -27,7 +27,7 @@ SHARE_GRID = np.sin(np.linspace(0, np.pi / 2, 161)) ** 2
 # The likelihood is first calculated at every eighth share. Where that is this far under its
 # maximum, the shares between hold too little of it to move an interval.
 COARSE_STEP = 8
-NEGLIGIBLE_DROP = 15.0
+NEGLIGIBLE_DROP = 10.0
 # Half the 95% point of chi-square with one degree of freedom.
 LIKELIHOOD_DROP = 1.92
 # A substitute stays in the interval unless the best is 20 times as likely.
@@ -140,7 +140,9 @@ def _fit_p(slots: Slots, substitute: str, share: float, rng: np.random.Generator
     official = (slots.pooled - slots.relay).astype(float)
     fitted = slots.substitutes[substitute]
     # A row for each level, and a last one for the fitted likeness.
-    sources = Source(np.vstack([slots.by_level(substitute).likeness, fitted.likeness]), fitted.counts)
+    sources = Source(
+        np.vstack([slots.by_level(substitute).likeness, fitted.likeness]), fitted.counts
+    )
     shape, mean = np.array(slots.rate(sources, np.array([share]), every, official))[:, :, 0]
     possible = np.arange(slots.relay_size.max() + 1)[:, None]
     table = log_negative_binomial(possible, shape[-1], mean[-1])
