@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
 
 from relay_assay import kinds
 from relay_assay.wire import sse
 from relay_assay.wire.builder import ReplyBuilder
 from relay_assay.wire.failures import classify, find_error, shorten
+from relay_assay.wire.key_paths import Shapes, key_paths, shape_of
 from relay_assay.wire.registry import CODECS
 from relay_assay.wire.types import Failure, Protocol, Reply, Usage
 from relay_assay.wire.values import (
@@ -26,11 +25,6 @@ from relay_assay.wire.values import (
 
 # A damaged stream is read on for its calls and usage, but not through megabytes of junk.
 MAX_DAMAGED = 100
-MAX_KEYS = 500
-MAX_KEY_LENGTH = 200
-_NESTING = (dict, list)
-# The keys inside these are the model's or the caller's, and say nothing of the server.
-_OPAQUE = frozenset(("args", "arguments", "input", "parameters", "input_schema", "schema"))
 _PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype|!--|html|head|body|script|meta|title)", re.I)
 
 
@@ -50,11 +44,12 @@ def parse_text(
     protocol: str, status: int, headers: Mapping[str, str], body: bytes, count_only: bool
 ) -> Reply:
     builder = CODECS[protocol].builder()
-    keys: set[str] = set()
-    documents, damage = _read(builder, body, keys)
+    shapes: Shapes = {}
+    documents, damage = _read(builder, body, shapes)
+    keys = key_paths(shapes, len(body))
     builder.close()
     tokens = _token_count(documents) if count_only else None
-    only_pings = builder.reply.streamed and keys <= {"type"}
+    only_pings = builder.reply.streamed and keys in ([], ["type"])
 
     failure = None
     if not 200 <= status < 300:
@@ -79,20 +74,15 @@ def parse_text(
     # LiteLLM writes 0 where it has no price.
     if (cost := number(headers.get("x-litellm-response-cost"))) and cost > 0:
         reply.stated_cost = cost
-    reply.keys = list(_in_order(frozenset(keys)))
+    reply.keys = keys
     return reply
 
 
-@lru_cache(maxsize=256)
-def _in_order(keys: frozenset[str]) -> list[str]:
-    return sorted(map(storable, keys))
-
-
-def _read(builder: ReplyBuilder, body: bytes, keys: set[str]) -> tuple[list[Json], Failure | None]:
+def _read(builder: ReplyBuilder, body: bytes, shapes: Shapes) -> tuple[list[Json], Failure | None]:
     """Feed the body to the builder. Returns the objects of a JSON body, and any damage."""
     try:
         if sse.is_stream(body):
-            return [], _read_stream(builder, body, keys)
+            return [], _read_stream(builder, body, shapes)
         if _PAGE.match(body):
             advice = "The reply is a web page, not an API response. Check the base URL."
             return [], Failure("setup", advice)
@@ -107,11 +97,11 @@ def _read(builder: ReplyBuilder, body: bytes, keys: set[str]) -> tuple[list[Json
     builder.reply.streamed = len(documents) > 1
     builder.offset = len(body)
     for document in documents:
-        _take(builder, document, "", keys)
+        _take(builder, document, "", shapes)
     return documents, None
 
 
-def _read_stream(builder: ReplyBuilder, body: bytes, keys: set[str]) -> Failure | None:
+def _read_stream(builder: ReplyBuilder, body: bytes, shapes: Shapes) -> Failure | None:
     builder.reply.streamed = True
     damaged: list[int] = []
     for name, data, end in sse.events(body, builder.note):
@@ -122,7 +112,7 @@ def _read_stream(builder: ReplyBuilder, body: bytes, keys: set[str]) -> Failure 
         elif isinstance(data, dict):
             if builder.saw_done:
                 builder.note("data_after_done")
-            _take(builder, data, name, keys)
+            _take(builder, data, name, shapes)
         elif data is not None:
             damaged.append(end)
             if len(damaged) >= MAX_DAMAGED:
@@ -134,7 +124,7 @@ def _read_stream(builder: ReplyBuilder, body: bytes, keys: set[str]) -> Failure 
     return None
 
 
-def _take(builder: ReplyBuilder, document: Json, event_name: str, keys: set[str]) -> None:
+def _take(builder: ReplyBuilder, document: Json, event_name: str, shapes: Shapes) -> None:
     error = find_error(document)
     if error is None and event_name == "error":
         error = document
@@ -142,23 +132,7 @@ def _take(builder: ReplyBuilder, document: Json, event_name: str, keys: set[str]
     builder.read(document, event_name)
     if error is not None:
         builder.event("error")
-    _add_keys(document, "", keys)
-
-
-def _add_keys(value: Any, path: str, keys: set[str]) -> None:
-    if type(value) is list:
-        path += "[]"
-        for item in value:
-            _add_keys(item, path, keys)
-    elif type(value) is dict:
-        prefix = f"{path}." if path else ""
-        for name, child in value.items():
-            key = prefix + name
-            if len(key) > MAX_KEY_LENGTH or len(keys) >= MAX_KEYS:
-                continue
-            keys.add(key)
-            if child and type(child) in _NESTING and name not in _OPAQUE:
-                _add_keys(child, key, keys)
+    shapes[shape_of(document)] = None
 
 
 def _token_count(documents: list[Json]) -> int | None:

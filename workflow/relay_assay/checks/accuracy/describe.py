@@ -52,7 +52,7 @@ def finding(result: Result, scores: Scores, analysis: Analysis) -> Finding:
 
 
 def _trials_left_out(result: Result, scores: Scores) -> Iterator[Message]:
-    cell, bank = result.cell, result.counting.questions(result.cell)
+    cell, bank = result.cell, set(result.counting.questions(result.cell))
     yield from set_aside_note([row.text for row in cell.rows if scores[row].own_text])
     if result.depends_on_recurring:
         yield DEPENDS_ON_IT

@@ -190,7 +190,7 @@ def could_have_flagged(found: Comparison, analysis: Analysis) -> bool:
 
 def awaiting_review(cell: Cell, counting: Counting, scores: Scores) -> int:
     """How many answers of the two arms have no label yet."""
-    bank = counting.questions(cell)
+    bank = set(counting.questions(cell))
     rows = (row for row in (*cell.rows, *cell.official) if row.item in bank)
     return sum(scores[row].mark == "pending" for row in rows)
 

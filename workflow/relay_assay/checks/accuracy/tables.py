@@ -99,7 +99,8 @@ def letters(result: Result) -> str:
 
 
 def miss_kinds(rows: Sequence[Response], found: Comparison, scores: Scores) -> Counter[MissKind]:
-    compared = (scores[row] for row in rows if row.item in found.questions)
+    questions = set(found.questions)
+    compared = (scores[row] for row in rows if row.item in questions)
     return Counter(score.miss_kind for score in compared if score.miss_kind)
 
 
