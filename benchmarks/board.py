@@ -32,7 +32,7 @@ from relay_assay.study.study import HOME, TIMESTAMP, Study
 REAL, EXTRA = "20261230T060000Z", "20261230T120000Z"
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+\+00:00")
 START = """
-import gc; gc.set_threshold(200_000, 50, 100)
+from relay_assay.cli import tune_process; tune_process()
 from pathlib import Path
 from relay_assay.analyse import flow
 from relay_assay.campaign.studies import open_study

@@ -62,10 +62,14 @@ def no_commands(commands: Commands) -> None:
     """For a kind of model that adds no command."""
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def tune_process() -> None:
     gc.set_threshold(200_000, 50, 100)  # imports and analysis build many objects and few cycles
     # Our matrices are so small that further threads only use up CPU time while they wait.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    tune_process()
     parser: argparse.ArgumentParser = _Parser(
         prog="assay", description="Measure what LLM API relays deliver."
     )

@@ -13,7 +13,7 @@ MAX_KEYS = 500
 MAX_KEY_LENGTH = 200
 # The shapes of larger bodies are not kept, or a relay could fill the memory with them.
 MAX_CACHED_BYTES = 50_000
-_NESTING = (dict, list)
+_NESTING = frozenset((dict, list))
 # The keys inside these are the model's or the caller's, and say nothing of the server.
 _OPAQUE = frozenset(("args", "arguments", "input", "parameters", "input_schema", "schema"))
 
@@ -26,12 +26,11 @@ type Shapes = dict[Shape, None]
 def shape_of(value: dict[str, Any] | list[Any]) -> Shape:
     if isinstance(value, list):
         return tuple([(None, shape_of(item)) for item in value if type(item) in _NESTING])
-    nested = [
-        (name, shape_of(child))
-        for name, child in value.items()
-        if type(child) in _NESTING and name not in _OPAQUE
-    ]
-    return (*value, *nested)
+    shape: list[Any] = [*value]
+    for name, child in value.items():
+        if type(child) in _NESTING and child and name not in _OPAQUE:
+            shape.append((name, shape_of(child)))
+    return tuple(shape)
 
 
 def key_paths(shapes: Shapes, body_size: int) -> list[str]:

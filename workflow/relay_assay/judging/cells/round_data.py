@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from relay_assay import kinds
 from relay_assay.collect.journal import Record
-from relay_assay.collect.plan import PREFLIGHT, Arm
+from relay_assay.collect.plan import PREFLIGHT, Arm, Probe
 from relay_assay.collect.responses import Collected, Response
 from relay_assay.judging.cells.cell import Cell
 from relay_assay.judging.cells.side_by_side import is_answered, matched_cells
@@ -108,7 +108,6 @@ class RoundData:
         if only_native:
             official, native_rows = native_rows, []
 
-        probes = [plan.probes[key] for key in arm.probes]
         return Cell(
             round=plan.name,
             arm=arm,
@@ -118,7 +117,7 @@ class RoundData:
             control=self.rows(f"{CONTROL}/{arm.target}/{protocol}", workloads),
             probes={
                 probe.item: probe
-                for probe in probes
+                for probe in self._probes[arm.key]
                 if not workloads or probe.workload in workloads
             },
             has_official=has_official or only_native,
@@ -207,6 +206,12 @@ class RoundData:
             if PREFLIGHT in by_workload:
                 by_workload[PREFLIGHT] = _without_early_rejections(by_workload[PREFLIGHT])
         return dict(by_arm)
+
+    @cached_property
+    def _probes(self) -> dict[str, list[Probe]]:
+        """By arm."""
+        plan = self.collected.plan
+        return {arm.key: [plan.probes[key] for key in arm.probes] for arm in plan.arms}
 
     @cached_property
     def _arm_keys(self) -> set[str]:
