@@ -30,6 +30,8 @@ from relay_assay.study.config import Round
 from relay_assay.study.study import HOME, TIMESTAMP, Study
 
 REAL, EXTRA = "20261230T060000Z", "20261230T120000Z"
+# So many rounds are judged again, and stand for all.
+TIMED = 10
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+\+00:00")
 START = """
 from relay_assay.cli import tune_process; tune_process()
@@ -42,12 +44,14 @@ study = open_study(Path(), "lab")
 TO_BOARD = f"{START}from relay_assay.present.board.building import renew_board; renew_board(study)"
 AGAIN = f"""{START}
 import time
-for number in range(1 + 3):
-    if number == 1:  # the libraries are imported once, however many rounds there are
+spent = dict(parse=0.0, judge=0.0)
+for number in range(1 + {TIMED}):
+    for step in spent:
         start = time.process_time()
-    for step in ("parse", "judge"):
         flow.take(study, step, "{REAL}")
-print((time.process_time() - start) / 3)
+        if number:  # the libraries are imported once, however many rounds there are
+            spent[step] += (time.process_time() - start) / {TIMED}
+print(*spent.values())
 """
 
 
@@ -116,10 +120,9 @@ def add_journal(study: Study) -> None:
 
 def measure(root: Path, rounds: int, checks: list[str] | None) -> None:
     study = with_one_round(root, checks)
-    seconds = float(timed("", root, "-c", AGAIN))
-    print(
-        f"{f'judge {rounds} rounds again, from 3 timed':42} {seconds * rounds / 60:6.1f} min of CPU"
-    )
+    parse, judge = (float(s) * rounds / 60 for s in timed("", root, "-c", AGAIN).split())
+    print(f"{f'judge {rounds} rounds again':42} {judge:6.1f} min of CPU")
+    print(f"{'the same, from their journals':42} {parse + judge:6.1f} min of CPU")
     add_copies(study, rounds - 1)
     timed(f"the board of {rounds} judged rounds", root, "-c", TO_BOARD)
     add_journal(study)

@@ -78,17 +78,17 @@ def _blocks(body: bytes, note: Callable[[str], None]) -> Iterator[tuple[str, lis
         if not line:
             yield from _block(name, lines, end)
             name, lines = "", []
-        elif error := _ERROR_FIELD.match(line):
-            if lines:
-                yield name, lines
-            yield "error", [_Line("error", line[error.end() :], end)]
-            name, lines = "", []
         elif line.startswith(b"data:"):
             data = line[5:].lstrip()
             if data.startswith(b":"):
                 note("wrapped_comment")
             elif data:
                 lines.append(_Line(name, data, end))
+        elif error := _ERROR_FIELD.match(line):
+            if lines:
+                yield name, lines
+            yield "error", [_Line("error", line[error.end() :], end)]
+            name, lines = "", []
         elif line.startswith(b"event:"):
             name = line[6:].strip().decode(errors="replace") if len(line) <= MAX_NAME else ""
         elif not line.startswith(b":") and not _FIELD.match(line):
