@@ -63,6 +63,7 @@ def added() -> tuple[Kind, ...]:
     return tuple(import_module(package).KIND for package in PACKAGES)
 
 
+@cache
 def of(protocol: object) -> Kind:
     for kind in added():
         if protocol in kind.protocols:

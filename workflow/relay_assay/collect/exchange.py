@@ -9,7 +9,7 @@ from relay_assay.wire.types import Failure, Protocol, Reply
 KEPT_BYTES = 64_000
 
 
-@dataclass
+@dataclass(slots=True)
 class Exchange:
     status: int | None = None
     headers: dict[str, str] = field(default_factory=dict)

@@ -159,6 +159,7 @@ def read_journal(journal: Journal) -> Collected:
     arms: dict[str, Arm] = {}
     probes: dict[str, Probe] = {}
     flying: dict[tuple[str, int], _Sent] = {}
+    last_attempts: dict[str, int] = {}
     rows: list[Response] = []
     unread: list[tuple[_Sent, Record]] = []
     readings: list[Record] = []
@@ -183,7 +184,8 @@ def read_journal(journal: Journal) -> Collected:
             case "sent":
                 sent = _Sent(record, arms[record["arm"]], probes[record["probe"]], sitting)
                 flying[record["id"], record["attempt"]] = sent
-                if label := probes[record["probe"]].request.envelope:
+                last_attempts[record["id"]] = record["attempt"]
+                if maskers and (label := sent.probe.request.envelope):
                     enveloped[record["id"]] = maskers[label.digest]
             case "received":
                 unread.append((flying.pop((record["id"], record["attempt"])), record))
@@ -206,8 +208,7 @@ def read_journal(journal: Journal) -> Collected:
         no_reply = _LOST.reply(sent.arm.endpoint.protocol)
         rows.append(_row(journal.name, *sent, _LOST, no_reply, Fate.UNKNOWN, maskers))
     # An attempt that was turned away and tried again leaves its trace in `attempt` alone.
-    last = {row.request_id: row.attempt for row in sorted(rows, key=lambda row: row.attempt)}
-    rows = [row for row in rows if row.maybe_billed or row.attempt == last[row.request_id]]
+    rows = [r for r in rows if r.maybe_billed or r.attempt == last_attempts[r.request_id]]
     # A healthy endpoint may refuse so small an output cap.
     rows = [r for r in rows if r.maybe_billed or (r.workload, r.item) != (PREFLIGHT, CAP_TEST)]
     if enveloped:
@@ -396,7 +397,9 @@ def _as_columns(rows: Sequence[Response]) -> Any:
 def read_responses(path: Path) -> list[Response]:
     rows: list[Response] = []
     for batch in pq.ParquetFile(path).iter_batches(20_000, columns=list(Response._fields)):
-        rows += map(Response._make, zip(*map(_values, batch.columns), strict=True))
+        rows += map(
+            partial(tuple.__new__, Response), zip(*map(_values, batch.columns), strict=True)
+        )
     return rows
 
 

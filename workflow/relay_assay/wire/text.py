@@ -9,7 +9,9 @@ _THINK_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
 _INLINE_CODE = re.compile(r"`[^`\n]*`")
 _TOOL_MARKUP = re.compile(
     r"<(?:\w{1,20}:)?(?:tool_calls?|tool_use|tool_code|function_calls?)[ >]"
-    r"|<(?:\w{1,20}:)?invoke name=|<function=|\[TOOL_CALLS\]|\bto=functions\."
+    r"|<(?:\w{1,20}:)?invoke name=|<function=|\[TOOL_CALLS\]"
+    # The search is far quicker if no branch starts with a letter.
+    r"|=functions\.(?<=\bto=functions\.)"
     r"|<[|｜](?:tool[_▁]call|python_tag|DSML)"
 )
 _TEXT_PARTS = (None, "text", "output_text")

@@ -50,8 +50,9 @@ def _answers(cell: Cell, row: Response) -> Iterator[tuple[_Item, str]]:
         for topic, pick in zip(topics, picks, strict=False):
             yield _Item(question.prompt, topic if design.is_list else ""), pick
     elif frozen:
-        for id, (answer,) in panel.answers(frozen.questions, [row]).items():
-            yield _Item(next(q.prompt for q in frozen.questions if q.id == id)), answer
+        question = next(q for q in frozen.questions if q.id == row.item)
+        for (answer,) in panel.answers([question], [row]).values():
+            yield _Item(question.prompt), answer
 
 
 def _by_item(cell: Cell, rows: Sequence[Response]) -> dict[_Item, list[tuple[Response, str]]]:

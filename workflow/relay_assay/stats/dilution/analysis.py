@@ -34,7 +34,7 @@ LIKELIHOOD_DROP = 1.92
 RIVAL_DROP = 3.0
 # The second number of draws is made only if the first gives a p of GOOD_FIT or less.
 FIT_DRAWS = (49, 499)
-GOOD_FIT = 0.2
+GOOD_FIT = 0.1
 FIT_LEVEL = 0.01
 
 
