@@ -397,9 +397,7 @@ def _as_columns(rows: Sequence[Response]) -> Any:
 def read_responses(path: Path) -> list[Response]:
     rows: list[Response] = []
     for batch in pq.ParquetFile(path).iter_batches(20_000, columns=list(Response._fields)):
-        rows += map(
-            partial(tuple.__new__, Response), zip(*map(_values, batch.columns), strict=True)
-        )
+        rows += map(Response._make, zip(*map(_values, batch.columns), strict=True))
     return rows
 
 
