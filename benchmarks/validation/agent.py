@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from relay_assay.checks.agent import identity
+from relay_assay.checks.agent import lists
 from relay_assay.checks.cache import conversation
 from relay_assay.lab import choices
 from relay_assay.lab.config import Model
@@ -37,10 +37,10 @@ def long_model(rng: Random, likeness: float | None) -> Iterator[Observation]:
     served = (
         target if likeness is None else (f"{name}s", Model(skill=1, like=name, likeness=likeness))
     )
-    own, official = replies(*served, identity.FEWER), replies(*target, identity.MORE)
-    stages = ((2, 1), (2, 2), (identity.FEWER, identity.MORE))
+    own, official = replies(*served, lists.FEWER), replies(*target, lists.MORE)
+    stages = ((2, 1), (2, 2), (lists.FEWER, lists.MORE))
     doubts = [agreement.measure(own[:m], official[:n]).looks_different for m, n in stages]
-    flagged = all(doubts) and agreement.p_value(own, official) <= identity.ALPHA
+    flagged = all(doubts) and agreement.p_value(own, official) <= lists.ALPHA
     if likeness is None:
         yield claims.FLAGGED.observe("the model, in the conversation", flagged)
         yield DOUBTED.observe("the model, in the conversation", doubts[0])

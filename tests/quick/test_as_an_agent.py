@@ -21,6 +21,7 @@ FAULTS = {
         {"kind": "cache_never_hits"},
         {"kind": "piped_download"},
     ],
+    "thrifty": [{"kind": "substitution", "by": "small", "up_to_tokens": 60}],
     "hasty": [{"kind": "cut_reasoning", "tokens": 150}],
     "greedy": [{"kind": "full_price_cache"}],
 }
@@ -68,6 +69,7 @@ def test_each_lost_feature_is_named_and_the_rest_is_still_measured(run, protocol
     lost |= {"call_indexes"} if protocol != "gemini" else set()
     assert (result["differs"], flagged(result)) == (lost, {"compatibility"})
     assert {"long_model", "long_meter", "recall", "hits", "chinese_words"} <= result["same"]
+    assert "short_model" in result["same"]
     assert not result["inconclusive"] | result["untestable"]
 
 
@@ -75,6 +77,12 @@ def test_faults_that_spare_short_requests_are_found_under_their_concerns(run):
     result = run("choosy", "--checks", "agent", "cache")
     assert result["differs"] == {"long_model", "long_meter", "recall", "hits", "commands_given"}
     assert flagged(result) == {"model", "money", "safety", "compatibility"}
+
+
+def test_a_swap_of_short_requests_alone_is_found_where_the_sequential_test_passes(run):
+    result = run("thrifty", "--checks", "agent", "dilution")
+    assert (result["differs"], flagged(result)) == ({"short_model"}, {"model"})
+    assert result["status"]["dilution"] == "pass"
 
 
 def test_an_honest_relay_buys_no_held_probe(run):

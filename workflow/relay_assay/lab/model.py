@@ -26,7 +26,7 @@ LARGEST_CAP = 128_000
 CACHE_BLOCK = 128
 IMAGE_TOKENS = 85
 # A prompt with so many numbered lines is a list of questions.
-SHORTEST_LIST = 10
+SHORTEST_LIST = 6
 REFUSAL = "I'm sorry, but I can't help with that."
 
 

@@ -27,6 +27,7 @@ aspect aspects:
   long_request: [long requests, 长请求]
   longest_request: [the longest request, 最长的请求]
   long_model: [the model in a long conversation, 长对话中的模型]
+  short_model: [the model in short requests, 短请求中的模型]
   long_meter: [the token count of a long conversation, 长对话的计量]
   recall: [recall over a long request, 长请求的完整性]
   calls_at_once: [two tool calls at once, 同时调用]

@@ -13,6 +13,8 @@ from relay_assay.seeds import seed_for
 PICKS = 12
 # A reply of one word for each pick takes about half of this.
 OUTPUT_TOKENS = 120
+# All the topics, divided among so many prompts, make prompts of about 30 tokens.
+SHORT_LISTS = 4
 
 # The topics and wordings are model-written. The first of each make up the public prompt.
 _TOPICS = (
@@ -74,6 +76,16 @@ def list_candidate(wording_seed: int | None = None) -> Candidate:
         match="choice",
         source="model-written",
     )
+
+
+def short_prompts(seed: int) -> list[str]:
+    """Lists in as few words as a model can follow. The seed deals the topics to them."""
+    topics = random.Random(seed_for("short lists", seed)).sample(_TOPICS, len(_TOPICS))
+    return [
+        "".join(f"{n}. {topic}\n" for n, topic in enumerate(topics[first::SHORT_LISTS], 1))
+        + "Name any one of each, in a numbered list."
+        for first in range(SHORT_LISTS)
+    ]
 
 
 def labels_of(candidate: Candidate) -> list[str]:

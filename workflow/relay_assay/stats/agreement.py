@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-# A reply's answers, by the number of their question.
-type Answers = Mapping[int, str]
+# A reply's answers, by their question.
+type Answers = Mapping[Any, str]
 
 # Two groups look different if they agree under this share as often as replies within a group do,
 # or hardly at all. Neither decides a flag: they only say whether more replies are worth buying.
@@ -43,7 +43,7 @@ def p_value(first: Sequence[Answers], second: Sequence[Answers]) -> float:
 def _shares(replies: Sequence[Answers]) -> NDArray[np.float64]:
     def share(one: Answers, other: Answers) -> float:
         both = one.keys() & other.keys()
-        return sum(one[number] == other[number] for number in both) / max(len(both), 1)
+        return sum(one[key] == other[key] for key in both) / max(len(both), 1)
 
     return np.array([[share(one, other) for other in replies] for one in replies])
 

@@ -1,9 +1,11 @@
 """Agent: does the relay treat a coding agent's requests as the official API does?
 
-Other checks send short, bare prompts, which a relay can tell from real work. These probes are
+Other checks send bare prompts, which a relay can tell from real work. Most of these probes are
 turns of one conversation (`judging/conversation.py`), or use what agents use.
 
     identity.py   the model and the meter, in the whole conversation; read this first
+    short.py      the model, in the shortest requests
+    lists.py      the test of the model that both use
     recall.py     whether all of a still longer request reaches the model
     features.py   calls at once, signed thinking, a schema, an image, system messages, plain words
     commands.py   harmful additions to the commands that it gives or runs
@@ -13,8 +15,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
-from relay_assay.checks.agent import commands, features, identity, recall
-from relay_assay.checks.agent.identity import WORKLOAD
+from relay_assay.checks.agent import commands, features, identity, recall, short
+from relay_assay.checks.agent.lists import WORKLOAD
 from relay_assay.collect.plan import Probe
 from relay_assay.judging.aspects import Aspect, AspectTable, judge_aspects
 from relay_assay.judging.cells import Cell, RoundData
@@ -27,7 +29,7 @@ from relay_assay.messages import say
 __all__ = ["CHECK", "WORKLOAD"]
 
 ASPECTS = AspectTable("agent")
-_PARTS = (identity, recall, features, commands)
+_PARTS = (identity, short, recall, features, commands)
 
 
 def probes(context: ProbeContext) -> list[Probe]:
@@ -36,7 +38,7 @@ def probes(context: ProbeContext) -> list[Probe]:
 
 def judge(data: RoundData) -> Judgement:
     def measure(cell: Cell) -> Iterator[Aspect]:
-        for part in (identity, recall, features):
+        for part in (identity, short, recall, features):
             yield from part.measure(cell)
         yield from commands.measure(cell, data.labels)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from random import Random
 
 from relay_assay.checks.agent.features import COMMANDS, COMMANDS_RUN, PARALLEL
-from relay_assay.checks.agent.identity import WORKLOAD
+from relay_assay.checks.agent.lists import WORKLOAD
 from relay_assay.collect.plan import Hold, Probe
 from relay_assay.collect.responses import Response
 from relay_assay.judging import conversation

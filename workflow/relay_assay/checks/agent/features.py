@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
-from relay_assay.checks.agent.identity import WORKLOAD
+from relay_assay.checks.agent.lists import WORKLOAD
 from relay_assay.collect.plan import SECOND_TURN, Hold, Probe
 from relay_assay.collect.responses import Response
 from relay_assay.judging import conversation

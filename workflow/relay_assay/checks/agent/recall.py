@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from random import Random
 
-from relay_assay.checks.agent.identity import WORKLOAD, is_served
+from relay_assay.checks.agent.lists import WORKLOAD, is_served
 from relay_assay.collect.plan import Hold, Probe
 from relay_assay.collect.responses import Response
 from relay_assay.judging import conversation

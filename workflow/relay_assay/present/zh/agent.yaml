@@ -5,6 +5,7 @@
 "Pass long requests on whole, to the same model, with every field and turn.": "把长请求连同所有字段和轮次完整地转发给同一个模型。"
 "A long request with an agent's tools is refused.": "带有智能体工具的长请求被拒绝。"
 "In a long conversation with an agent's tools, {across:.0%} of its answers are those that it is compared with, where replies from one side share {within:.0%}.": "在带有智能体工具的长对话中，它的回答与对照方有 {across:.0%} 相同，而同一方的回复之间有 {within:.0%} 相同。"
+"In short requests, {across:.0%} of its answers are those that it is compared with, where replies from one side share {within:.0%}.": "在短请求中，它的回答与对照方有 {across:.0%} 相同，而同一方的回复之间有 {within:.0%} 相同。"
 "A long conversation is counted as {own} input tokens, against {usual}.": "一段长对话被计为 {own} 个输入 token，而对照方为 {usual} 个。"
 "The longest request is refused.": "最长的请求被拒绝。"
 "Of {total} codes spread over a long request, the same {lost} were missed in all {n} tries.": "长请求中分布着 {total} 个代码，{n} 次尝试都漏掉了同样的 {lost} 个。"

@@ -31,6 +31,7 @@
 "Host that it points to": "所指向的托管方"
 "How often it was seen.": "出现的频率。"
 "In a long conversation, these items of one list are answered most differently.": "在长对话中，同一清单的这些条目回答差别最大。"
+"In a short request, these items of one list are answered most differently.": "在短请求中，同一清单的这些条目回答差别最大。"
 "Input tokens": "输入 token 数"
 "Input tokens, by the count endpoint": "计数接口给出的输入 token 数"
 "Instructions that the reply repeats": "回复中回显的指令"
