@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from builders import bank, named, round_of, row, trials
-from relay_assay.analyse.rounds import judge, load_round
+from relay_assay.analyse.rounds import judge
 from relay_assay.checks import accuracy, dilution, echo
 from relay_assay.checks.accuracy.scores import SCORED, review_item
+from relay_assay.collect.parsed import load_round
 from relay_assay.collect.responses import write_responses
 from relay_assay.errors import AssayError
 from relay_assay.judging.cells import RoundData, StoredArm

@@ -1,18 +1,20 @@
 """The two statistical rules of the agent-like probes, on simulated replies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from random import Random
 
 from relay_assay.checks.agent import lists
 from relay_assay.checks.cache import conversation
 from relay_assay.lab import choices
 from relay_assay.lab.config import Model
+from relay_assay.questions.pick_lists import SHORT_LISTS
 from relay_assay.stats import agreement
 from relay_assay.stats.exact import fisher
 from validation import claims, product
 from validation.engine import Bench, Claim, Observation
 
-DOUBTED = Claim("an honest relay needs more than the first three replies")
+SHORT_PICKS = 24
+DOUBTED = Claim("an honest relay needs more than the first three trials")
 
 
 def run(bench: Bench) -> None:
@@ -38,14 +40,38 @@ def long_model(rng: Random, likeness: float | None) -> Iterator[Observation]:
         target if likeness is None else (f"{name}s", Model(skill=1, like=name, likeness=likeness))
     )
     own, official = replies(*served, lists.FEWER), replies(*target, lists.MORE)
-    stages = ((2, 1), (2, 2), (lists.FEWER, lists.MORE))
-    doubts = [agreement.measure(own[:m], official[:n]).looks_different for m, n in stages]
-    flagged = all(doubts) and agreement.p_value(own, official) <= lists.ALPHA
+    doubted, flagged = _decided(own, official)
     if likeness is None:
         yield claims.FLAGGED.observe("the model, in the conversation", flagged)
-        yield DOUBTED.observe("the model, in the conversation", doubts[0])
+        yield DOUBTED.observe("the model, in the conversation", doubted)
     else:
         yield claims.CAUGHT.observe(f"a swap in the conversation, likeness {likeness}", flagged)
+
+
+def _decided(own: list[dict[int, str]], official: list[dict[int, str]]) -> tuple[bool, bool]:
+    """Whether the first trials raise a doubt, and whether the test ends in a flag."""
+    stages = ((2, 1), (2, 2), (lists.FEWER, lists.MORE))
+    doubts = [agreement.measure(own[:m], official[:n]).looks_different for m, n in stages]
+    return doubts[0], all(doubts) and agreement.p_value(own, official) <= lists.ALPHA
+
+
+def short_lists(
+    rng: Random, label: str, answer: Callable[[bool, int], str]
+) -> Iterator[Observation]:
+    """`answer` gives the substitute's or the target's pick for one of the topics."""
+
+    def trials(count: int, swapped: list[bool]) -> list[dict[int, str]]:
+        picks = range(SHORT_PICKS)
+        return [{n: answer(swapped[n % SHORT_LISTS], n) for n in picks} for _ in range(count)]
+
+    for name, share in (("honest", 0), ("all swapped", 1), ("half swapped, by prompt", 0.5)):
+        swapped = [rng.random() < share for _ in range(SHORT_LISTS)]
+        official = trials(lists.MORE, [False] * SHORT_LISTS)
+        doubted, flagged = _decided(trials(lists.FEWER, swapped), official)
+        setting = f"short requests, {label}, {name}"
+        yield (claims.CAUGHT if share else claims.FLAGGED).observe(setting, flagged)
+        if not share:
+            yield DOUBTED.observe(setting, doubted)
 
 
 def cache(rng: Random, rate: float, official_rate: float) -> Iterator[Observation]:

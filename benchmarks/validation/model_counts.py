@@ -13,7 +13,7 @@ from random import Random
 
 from relay_assay.questions.pick_lists import PICKS
 from relay_assay.stats.sequential import Picks
-from validation import draws, files, monitoring, peers, planted, product
+from validation import agent, draws, files, monitoring, peers, planted, product
 from validation.engine import Bench, Observation
 from validation.planted import Model
 
@@ -47,7 +47,8 @@ def run(bench: Bench) -> None:
         bench.repeat_each(10, single_picks, [(bench.file, pair, share) for pair in PAIRS])
     cases = [(bench.file, pair, market) for market in MARKETS for pair in PAIRS]
     bench.repeat_each(3, among_peers, cases)
-    bench.repeat_each(3, monitored, [(bench.file, pair) for pair in PAIRS])
+    for experiment in (monitored, monitored_among_peers, short_lists):
+        bench.repeat_each(3, experiment, [(bench.file, pair) for pair in PAIRS])
 
 
 @cache
@@ -103,3 +104,21 @@ def among_peers(
 
 def monitored(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observation]:
     yield from monitoring.faults(rng, "real models", *models(rng, path, pair))
+
+
+def monitored_among_peers(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observation]:
+    both = models(rng, path, pair)
+    yield from monitoring.faults(rng, "real models, by peers", *both, is_claimed=False, peers=True)
+
+
+def short_lists(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observation]:
+    target, substitute = (population(path, name) for name in pair)
+    shared = sorted(target.keys() & substitute.keys())
+
+    for _ in range(20):
+        topics = rng.sample(shared, agent.SHORT_PICKS)
+
+        def answer(is_swapped: bool, number: int, topics: list[str] = topics) -> str:
+            return pick(rng, substitute if is_swapped else target, topics[number])
+
+        yield from agent.short_lists(rng, "real models", answer)

@@ -54,7 +54,7 @@ ALERTED = Claim("monitored: a fault alerts on its first day")
 
 
 def run(bench: Bench) -> None:
-    bench.repeat(1, month, "official")
+    bench.repeat_each(1, month, [["official"], ["peers"]])
 
 
 class Market:

@@ -6,6 +6,7 @@ drawn at assumed rates, which `monitored.py` holds against the whole pipeline.
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import batched
 from random import Random
 
 import numpy as np
@@ -13,8 +14,9 @@ import numpy as np
 from relay_assay.analyse.standing.alerts import allowances
 from relay_assay.analyse.standing.readings import CACHE_MISSES, FAILURES, OUTAGE, WEIGHTS
 from relay_assay.campaign.continuing import KNOWN_REPLIES
+from relay_assay.checks.dilution.peers import POOLED
 from relay_assay.questions.pick_lists import PICKS
-from relay_assay.quick.request import MONITOR_EVERY, MONITOR_REQUESTS
+from relay_assay.quick.request import MONITOR_EVERY, MONITOR_REQUESTS, PEERS_Q
 from relay_assay.stats.detector import MARGIN, Detector, Floats, Mask, Readings, rate_bound
 from relay_assay.stats.sequential import Picks, assess, estimate_share
 from relay_assay.study.config import MonitorConfig
@@ -59,8 +61,13 @@ def faulty_family(rng: Random, habits: str) -> Iterator[Observation]:
     yield from faults(rng, habits, *_family(rng, habits), is_claimed=habits == "firm habits")
 
 
-def pool(rng: Random, model: Model, substitute: Model, share: float, rounds: int) -> Floats:
-    """The dilution test's results in so many rounds, as [field of `Readings`, round]."""
+def pool(
+    rng: Random, model: Model, substitute: Model, share: float, rounds: int, peers: bool = False
+) -> Floats:
+    """The dilution test's results in so many rounds, as [field of `Readings`, round].
+
+    With `peers`, the other providers take the place of the official API.
+    """
     topics = list(model)[:PICKS]
 
     def replies(n: int, share: float = 0) -> list[Picks]:
@@ -70,14 +77,20 @@ def pool(rng: Random, model: Model, substitute: Model, share: float, rounds: int
 
     results = []
     for _ in range(rounds):
-        arms = replies(MONITOR_REQUESTS, share), replies(MONITOR_REQUESTS)
-        by_trial = ({trial: [picks] for trial, picks in enumerate(arm)} for arm in arms)
-        found = assess(*by_trial, MONITOR_REQUESTS, known=replies(KNOWN_REPLIES))
+        each = POOLED if peers else 1
+        own, others = replies(MONITOR_REQUESTS, share), replies(MONITOR_REQUESTS * each)
+        by_trial = (dict(enumerate(batched(own, 1))), dict(enumerate(batched(others, each))))
+        if peers:
+            found = assess(*by_trial, MONITOR_REQUESTS, alpha=0)
+            flagged, e_value = found.p <= PEERS_Q / PROVIDERS, np.nan
+        else:
+            found = assess(*by_trial, MONITOR_REQUESTS, known=replies(KNOWN_REPLIES))
+            flagged, e_value = found.flagged, found.e_value
         size = (np.nan, np.nan)
         # The estimate is slow, and an honest relay's matters only after a false alert.
-        if share:
-            size = estimate_share(*(arm[: found.trials] for arm in arms))[:2]
-        results.append((True, found.flagged, *size, found.e_value))
+        if share and (flagged or not peers):
+            size = estimate_share(own[: found.trials], others[: found.trials * each])[:2]
+        results.append((True, flagged, *size, e_value))
     return np.array(results).T
 
 
@@ -142,11 +155,16 @@ def honest_years(rng: Random, label: str, model: Model, years: int = 12) -> Iter
 
 
 def faults(
-    rng: Random, label: str, model: Model, substitute: Model, is_claimed: bool = True
+    rng: Random,
+    label: str,
+    model: Model,
+    substitute: Model,
+    is_claimed: bool = True,
+    peers: bool = False,
 ) -> Iterator[Observation]:
     """Each fault begins after an honest month, in ten markets, and lasts for a month more."""
-    honest = pool(rng, model, substitute, 0, 15)
-    share, swap = (pool(rng, model, substitute, *each) for each in ((0.3, 30), (1, 10)))
+    honest = pool(rng, model, substitute, 0, 15, peers)
+    share, swap = (pool(rng, model, substitute, *each, peers) for each in ((0.3, 30), (1, 10)))
 
     def onset(measure: int, *stages: Mapping[str, object]) -> list[Mask]:
         """For each stage, the first provider's alerts as [day, market]."""

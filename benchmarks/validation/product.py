@@ -14,10 +14,11 @@ from relay_assay.analyse.over_time.changes import find_changes
 from relay_assay.analyse.over_time.tallies import TallyRow
 from relay_assay.analyse.over_time.tracks import tracks_of
 from relay_assay.analyse.results import joined
-from relay_assay.analyse.rounds import judge, save_plan
+from relay_assay.analyse.rounds import judge
 from relay_assay.checks.accuracy.method import thresholds
 from relay_assay.checks.accuracy.scores import SCORED, score_round
 from relay_assay.checks.dilution import batches
+from relay_assay.collect.parsed import save_plan
 from relay_assay.collect.plan import Arm, Plan, Probe, make_arm
 from relay_assay.collect.responses import Collected, Response
 from relay_assay.judging.cells import RoundData, StoredArm, TargetContext

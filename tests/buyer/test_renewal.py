@@ -1,6 +1,8 @@
 """Only the steps that are out of date are taken, by a command or by the workflow."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -56,6 +58,24 @@ def test_a_step_is_taken_again_only_when_what_it_reads_has_changed(study, renew,
     # The step that failed had replaced one of its files, so the old setting does not do either.
     del study.config["analysis"]
     assert renew() == ["judge r1"]
+
+
+def test_a_change_to_the_checks_judges_again_but_reads_no_journal(renew, monkeypatch):
+    def changed(folder):
+        monkeypatch.setattr(flow, "code_digest", lambda unused: "" if folder in unused else folder)
+        return renew()
+
+    changed("present")
+    assert changed("checks") == ["selection", "judge r1", "standing"]
+    assert changed("wire") == ["parse r1", "selection", "judge r1", "standing"]
+
+
+def test_reading_a_journal_imports_none_of_the_code_that_its_stamp_leaves_out():
+    readers = "relay_assay.collect.parsed, relay_assay.video.protocols, relay_assay.video.cost"
+    program = f"import sys, {readers}; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    unused = tuple(f"relay_assay.{name}." for name in flow.STEPS["parse"].unused_code)
+    assert [name for name in imported if name.startswith(unused)] == []
 
 
 def test_a_command_that_shows_findings_has_those_of_every_sealed_round(study, renew):

@@ -8,7 +8,8 @@ import pytest
 from builders import REQUEST, analysed, bank, by_relay, detail, named, round_of, row, trials
 from relay_assay.campaign.planning import plan_round
 from relay_assay.campaign.studies import open_study
-from relay_assay.checks import accuracy, dilution, metering, surplus
+from relay_assay.checks import accuracy, dilution, metering, surplus, tools
+from relay_assay.checks.tools.prompts import NEEDS_CALL
 from relay_assay.collect.frozen import bank_path, freeze
 from relay_assay.judging.cells import RoundData
 from relay_assay.judging.peers import NOT_THE_VENDOR
@@ -266,3 +267,32 @@ def test_a_peer_does_not_pass_by_what_is_set_aside():
 def test_a_peer_cannot_pass_on_the_replies_that_it_did_not_refuse():
     shy = [r._replace(outcome="refusal") if k % 5 < 2 else r for k, r in enumerate(picks("d", "x"))]
     assert statuses(dilution, [r for name in "abc" for r in picks(name, "x")] + shy) == "pppi"
+
+
+def tool_calls(relay, tenths):
+    """Thirty requests for a call, of which so many in ten get it."""
+    rows = []
+    for trial, (item, asked) in enumerate(list(NEEDS_CALL.items()) * 6):
+        call = {"id": "c", "name": asked.tool.name, "arguments": json.dumps(asked.arguments)}
+        made = {"n_calls": 1, "calls": json.dumps([call]), "outcome": "empty"}
+        rows.append(row(relay, item, workload="tools", **made if trial % 10 < tenths else {}))
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("tenths", "vendor", "flagged"),
+    [
+        ((10, 9, 3), "openai", "c"),
+        ((10, 9, 0), None, "c"),
+        # The model may be this unwilling by itself.
+        ((3, 3, 3), "openai", ""),
+        # Peers that share a fault do not excuse it.
+        ((0, 0, 0), "openai", "abc"),
+    ],
+)
+def test_a_relay_that_loses_tool_calls_is_found_by_its_peers(tenths, vendor, flagged):
+    rows = [r for name, n in zip("abc", tenths, strict=True) for r in tool_calls(name, n)]
+    found = by_relay(tools.judge(round_of(rows, context=PEERS | {"vendor": vendor})))
+    assert "".join(name for name in "abc" if found[name].status == "flag") == flagged
+    if tenths[2] == 3 and flagged:
+        assert "21 of 30 replies, against 3 of 60 at the other relays" in detail(found["c"])

@@ -7,12 +7,12 @@ import yaml
 from helpers.relay import answer
 from helpers.studies import everything_under, snakemake
 from relay_assay.analyse import flow
-from relay_assay.analyse.rounds import load_round
 from relay_assay.campaign import edits
 from relay_assay.campaign.simulation import fingerprint
 from relay_assay.campaign.studies import open_study
 from relay_assay.cli import main
 from relay_assay.collect.journal import Journal
+from relay_assay.collect.parsed import load_round
 from relay_assay.errors import AssayError
 from relay_assay.publish import verify
 from relay_assay.publish.inputs import write_inputs

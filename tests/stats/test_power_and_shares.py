@@ -8,7 +8,7 @@ from scipy import stats
 
 from relay_assay.errors import AssayError
 from relay_assay.stats import accuracy
-from relay_assay.stats.dilution import Panel, analyse, best_case_power
+from relay_assay.stats.dilution import Panel, analyse, analysis, best_case_power
 from relay_assay.stats.dilution.likelihood import Slots
 from relay_assay.stats.dilution.panel import power_of
 from relay_assay.stats.dilution.permutation import Splits
@@ -88,6 +88,19 @@ def test_under_any_share_the_expected_counts_add_up_to_the_relays_replies(drift)
     official, every = (slots.pooled - slots.relay).astype(float), np.arange(len(slots.probe))
     _, means = slots.rate(slots.substitutes["served"], np.array([0, 0.3, 1]), every, official)
     assert means.sum(axis=1) == pytest.approx([100] * 3)
+
+
+@pytest.mark.parametrize("foreign", [0, 1, 4, 30, 100])
+def test_skipping_unlikely_shares_moves_no_interval(foreign):
+    (probe,) = RELAY
+    relay = {probe: ["a"] * (100 - foreign) + ["b"] * foreign}
+    slots = Slots(panel_of(served={"b": 400}), relay, OFFICIAL, drift=False)
+    whole, part = (
+        slots.log_likelihood("served", analysis.SHARE_GRID),
+        analysis._curve(slots, "served"),
+    )
+    assert np.isinf(part).any() and part.argmax() == whole.argmax()
+    assert analysis._interval(part) == analysis._interval(whole)
 
 
 def test_the_sequential_limit_is_where_the_odds_fall_to_the_threshold():

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from relay_assay.wire.values import compact
 from wire.samples import (
     DONE,
     FORMS,
@@ -290,6 +291,20 @@ def test_events_and_keys():
     assert reply.events == ["role", "content", "finish", "usage", "done"]
     assert {"choices[].delta.role", "usage.prompt_tokens"} < set(reply.keys)
     assert "content[].input.a" not in read("messages", sample("messages", False, call="x")).keys
+
+
+def test_replies_of_one_shape_do_not_lend_each_other_keys():
+    def keys(**more):
+        return read("chat", {"choices": [], **more}).keys
+
+    assert keys(x=None) == keys(x={}) == ["choices", "x"]
+    assert keys(x={"y": 1}) == ["choices", "x", "x.y"]
+    assert keys(x=[[{"y": 1}], 2, {"z": 3}]) == ["choices", "x", "x[].z", "x[][].y"]
+
+
+@pytest.mark.parametrize("value", [{"a": [1, None, 0.5]}, ["é", "周"], {"broken": "\udc80"}])
+def test_compact_json_is_that_of_the_standard_library(value):
+    assert compact(value) == json.dumps(value, separators=(",", ":"))
 
 
 @each_protocol

@@ -79,7 +79,8 @@ def _import_common() -> None:
     for name in _COMMON:
         import_module(name)
     checks.registry()
-    flow.code_digest()
+    for step in flow.STEPS.values():
+        flow.code_digest(step.unused_code)
     gc.freeze()
 
 

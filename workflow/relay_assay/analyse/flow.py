@@ -37,6 +37,8 @@ UNMARKED = "unmarked.txt"
 STAMPS = ".stamps"
 # No step's result depends on these folders of the package.
 _NOT_ANALYSIS = ("home", "template", "commands", "quick", "present", "publish")
+# Nor does the reading of a journal depend on these.
+_NOT_PARSING = (*_NOT_ANALYSIS, "analyse", "campaign", "checks", "judging", "lab", "stats")
 
 
 def resolve(function: str) -> Callable[..., None]:
@@ -61,6 +63,8 @@ class Step:
     stamp: Callable[[Study], str] | None = None
     # True if it runs the researcher's scorers. It then runs again for as long as one fails.
     marks: bool = False
+    # The folders of the package that can change without changing its result.
+    unused_code: tuple[str, ...] = _NOT_ANALYSIS
 
     @property
     def wildcard(self) -> str | None:
@@ -113,11 +117,12 @@ _LABELS_AND_BALANCES = (_LABELS, "data/{study}/balances.*")
 
 STEPS = {
     "parse": Step(
-        "analyse.rounds.parse",
+        "collect.parsed.parse",
         reads={},
         writes={"responses": RESPONSES, "plan": PLAN},
         user_files=("data/{study}/journal/{round}.sha256",),
         after=[RECEIPT],
+        unused_code=_NOT_PARSING,
     ),
     "selection": Step(
         "analyse.selection.score",
@@ -210,7 +215,7 @@ _WRITER = {pattern: name for name, step in STEPS.items() for pattern in step.wri
 
 
 @cache
-def code_digest(excluded: tuple[str, ...] = _NOT_ANALYSIS) -> str:
+def code_digest(excluded: tuple[str, ...]) -> str:
     """Of the package's modules and data, but for those in these folders."""
     package = Path(__file__).parents[1]
     parts = (part for part in package.iterdir() if part.name not in excluded)
@@ -243,7 +248,7 @@ def _stamp(study: Study, name: str, value: str, rounds: Sequence[str]) -> str:
         earlier += [_stored_stamp(study, writer, each) for each in values]
     return digest(
         [
-            code_digest(),
+            code_digest(step.unused_code),
             study.config.model_dump_json(include=settings),
             {f.name: hashlib.sha256(f.read_bytes()).hexdigest() for f in files if f.is_file()},
             step.stamp and step.stamp(study),

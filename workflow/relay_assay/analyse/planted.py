@@ -13,7 +13,7 @@ import pandas as pd
 from relay_assay import checks, kinds
 from relay_assay.analyse.columns import CheckName
 from relay_assay.analyse.results import read_results
-from relay_assay.analyse.rounds import load_round
+from relay_assay.collect.parsed import load_round
 from relay_assay.collect.plan import Plan
 from relay_assay.judging.findings import FINDINGS, FindingRow
 from relay_assay.judging.tables import CellRow, Table, Tables

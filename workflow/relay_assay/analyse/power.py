@@ -10,13 +10,13 @@ import pandas as pd
 
 from relay_assay.analyse.corrections import corrected
 from relay_assay.analyse.results import read_results
-from relay_assay.analyse.rounds import load_round
 from relay_assay.analyse.selection import rates_of
 from relay_assay.checks.accuracy import ACCURACY
 from relay_assay.checks.accuracy.method import Counting, hits_by_question, thresholds
 from relay_assay.checks.accuracy.scores import SCORED
 from relay_assay.checks.accuracy.tables import AccuracyRow
 from relay_assay.checks.dilution.tables import DILUTION, DilutionRow
+from relay_assay.collect.parsed import load_round
 from relay_assay.judging.cells import RoundData
 from relay_assay.judging.tables import SHARE, Row, Table, Tables, where
 from relay_assay.stats import accuracy, dilution

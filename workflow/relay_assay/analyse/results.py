@@ -17,7 +17,8 @@ from relay_assay.analyse.over_time.tallies import TALLIES
 from relay_assay.analyse.own_methods import METHODS
 from relay_assay.analyse.registration import deviations
 from relay_assay.analyse.registration.deviations import DEVIATIONS
-from relay_assay.analyse.rounds import ITEMS, MEMO, judge, load_round, memo_of, round_data
+from relay_assay.analyse.rounds import ITEMS, MEMO, judge, memo_of, round_data
+from relay_assay.collect.parsed import load_round
 from relay_assay.collect.responses import SCHEMA
 from relay_assay.errors import AssayError
 from relay_assay.judging.findings import FINDINGS

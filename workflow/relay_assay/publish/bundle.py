@@ -10,7 +10,7 @@ import pandas as pd
 
 from relay_assay.analyse import flow
 from relay_assay.analyse.results import read_results
-from relay_assay.analyse.rounds import load_round
+from relay_assay.collect.parsed import load_round
 from relay_assay.errors import AssayError
 from relay_assay.judging.findings import FINDINGS
 from relay_assay.present.extra import EXTRA, run_rules

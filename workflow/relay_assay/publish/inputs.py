@@ -11,11 +11,11 @@ import yaml
 from relay_assay.analyse import planted
 from relay_assay.analyse.marking import labels_of
 from relay_assay.analyse.registration.record import BUNDLE_FILE, PlanRecord, record_of
-from relay_assay.analyse.rounds import save_plan
 from relay_assay.checks import content
 from relay_assay.checks.accuracy.scores import SCORED
 from relay_assay.checks.agent import commands
 from relay_assay.collect.frozen import freeze
+from relay_assay.collect.parsed import save_plan
 from relay_assay.collect.plan import Plan
 from relay_assay.collect.responses import Collected, Response, write_responses
 from relay_assay.judging.probe_context import BANK

@@ -13,9 +13,7 @@ from relay_assay.judging import peers
 from relay_assay.judging.findings import FINDINGS, FindingRow, Status, amended
 from relay_assay.judging.tables import Tables
 from relay_assay.messages import Message, say
-
-# The logarithm of nearly the largest number that a float can hold.
-MAX_LOG = 690
+from relay_assay.stats.sequential import MAX_LOG
 
 
 def products(cells: pd.DataFrame) -> pd.DataFrame:
