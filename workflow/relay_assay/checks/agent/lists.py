@@ -131,7 +131,8 @@ def _usual_answers(title: Message, own: Sequence[_Trial], theirs: Sequence[_Tria
         ((usual, times),) = given.most_common(1)
         label = say('Item {number} is answered "{answer}".', number=key[1], answer=usual[:40])
         same = sum(trial.answers.get(key) == usual for trial in own)
-        return Count(label, same, len(own), times, len(theirs), marked=True)
+        is_rarer = same / len(own) < times / len(theirs)
+        return Count(label, same, len(own), times, len(theirs), marked=is_rarer)
 
     def gap(each: Count) -> float:
         return each.k / each.n - (each.other_k or 0) / len(theirs)
