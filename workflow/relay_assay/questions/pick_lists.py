@@ -111,8 +111,12 @@ def read_picks(text: str, picks: int = PICKS) -> tuple[str, ...]:
     return tuple(_pick(found.get(number, "")) for number in range(1, picks + 1))
 
 
+def without_topic(line: str) -> str:
+    """Real models often repeat the topic before their pick, with one sign or another between."""
+    return re.split(r":| - |—|→", line.rstrip(": "))[-1]
+
+
 def _pick(line: str) -> str:
-    """The pick alone, without a topic that the reply repeats before it."""
-    said = re.split(r":| - |—|→", line.rstrip(": "))[-1]
+    said = without_topic(line)
     words = [token.casefold() for token in tokens(said) if token not in ",/"]
     return (" ".join(words[-_PICK_WORDS:]) or said.strip())[:_PICK_CHARACTERS]

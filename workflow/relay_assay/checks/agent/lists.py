@@ -19,6 +19,7 @@ from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import in_stages
 from relay_assay.messages import Message, say
 from relay_assay.questions.choices import normalise_answer
+from relay_assay.questions.pick_lists import without_topic
 from relay_assay.stats import agreement
 from relay_assay.stats.peers import is_majority
 
@@ -80,7 +81,7 @@ def _trials(rows: Sequence[Response], items: Sequence[str]) -> list[_Trial]:
             trial = found[row.trial, row.relay]
             trial.rows.append(row)
             for number, text in _NUMBERED.findall(row.text):
-                trial.answers[row.item, int(number)] = normalise_answer(text)
+                trial.answers[row.item, int(number)] = normalise_answer(without_topic(text))
     return [trial for trial in found.values() if len(trial.answers) >= FEWEST_ANSWERS]
 
 
