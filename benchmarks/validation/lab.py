@@ -142,6 +142,12 @@ def shipped_models() -> dict[str, Model]:
     return read_lab(open_study(HOME, "lab")).models
 
 
+def unpaced_models() -> dict[str, Model]:
+    """Streams that come at once take less CPU. Only `streaming` needs their pace."""
+    unpaced = {"chunk_seconds": 0, "think_seconds": 0}
+    return {name: model.model_copy(update=unpaced) for name, model in shipped_models().items()}
+
+
 def app_for(models: Mapping[str, Model], relays: Mapping[str, Config], seed: int) -> ASGIApp:
     config = LabConfig.model_validate({"models": models, "relays": relays})
     return create_app(config, seed=seed, round="r1", answers={}, options={})
@@ -149,9 +155,7 @@ def app_for(models: Mapping[str, Model], relays: Mapping[str, Config], seed: int
 
 def app_with(faults: Sequence[Config], peers: int, seed: int) -> ASGIApp:
     """The shipped lab's models, and one relay with these faults and a balance, at `/relay`."""
-    # Streams that come at once take less CPU. Only `streaming` needs their pace.
-    unpaced = {"chunk_seconds": 0, "think_seconds": 0}
-    models = {name: model.model_copy(update=unpaced) for name, model in shipped_models().items()}
+    models = unpaced_models()
     # At the highest efforts it reasons for as long as real models do.
     models = models | {"thinker": models["astra"].model_copy(update={"reasoning_tokens": 200})}
     relays: dict[str, Config] = {f"peer{number}": {} for number in range(peers)}
