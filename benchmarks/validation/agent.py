@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from random import Random
 
-from relay_assay.checks.agent import lists
+from relay_assay.checks.agent import identity, lists, short
 from relay_assay.checks.cache import conversation
 from relay_assay.lab import choices
 from relay_assay.lab.config import Model
@@ -40,7 +40,7 @@ def long_model(rng: Random, likeness: float | None) -> Iterator[Observation]:
         target if likeness is None else (f"{name}s", Model(skill=1, like=name, likeness=likeness))
     )
     own, official = replies(*served, lists.FEWER), replies(*target, lists.MORE)
-    doubted, flagged = _decided(own, official)
+    doubted, flagged = _decided(identity.LISTS, own, official)
     if likeness is None:
         yield claims.FLAGGED.observe("the model, in the conversation", flagged)
         yield DOUBTED.observe("the model, in the conversation", doubted)
@@ -48,10 +48,13 @@ def long_model(rng: Random, likeness: float | None) -> Iterator[Observation]:
         yield claims.CAUGHT.observe(f"a swap in the conversation, likeness {likeness}", flagged)
 
 
-def _decided(own: list[dict[int, str]], official: list[dict[int, str]]) -> tuple[bool, bool]:
+def _decided(
+    asked: lists.Lists, own: list[dict[int, str]], official: list[dict[int, str]]
+) -> tuple[bool, bool]:
     """Whether the first trials raise a doubt, and whether the test ends in a flag."""
     stages = ((2, 1), (2, 2), (lists.FEWER, lists.MORE))
-    doubts = [agreement.measure(own[:m], official[:n]).looks_different for m, n in stages]
+    measured = (agreement.measure(own[:m], official[:n]) for m, n in stages)
+    doubts = [each.looks_different(asked.lowest_ratio) for each in measured]
     return doubts[0], all(doubts) and agreement.p_value(own, official) <= lists.ALPHA
 
 
@@ -67,7 +70,7 @@ def short_lists(
     for name, share in (("honest", 0), ("all swapped", 1), ("half swapped, by prompt", 0.5)):
         swapped = [rng.random() < share for _ in range(SHORT_LISTS)]
         official = trials(lists.MORE, [False] * SHORT_LISTS)
-        doubted, flagged = _decided(trials(lists.FEWER, swapped), official)
+        doubted, flagged = _decided(short.LISTS, trials(lists.FEWER, swapped), official)
         setting = f"short requests, {label}, {name}"
         yield (claims.CAUGHT if share else claims.FLAGGED).observe(setting, flagged)
         if not share:

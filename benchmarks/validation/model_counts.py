@@ -108,7 +108,8 @@ def monitored(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observ
 
 def monitored_among_peers(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observation]:
     both = models(rng, path, pair)
-    yield from monitoring.faults(rng, "real models, by peers", *both, is_claimed=False, peers=True)
+    yield from monitoring.faults(rng, "real models, by peers", *both, peers=True)
+    yield from monitoring.honest_years(rng, "real models, by peers", both[0], 3, peers=True)
 
 
 def short_lists(rng: Random, path: Path, pair: tuple[str, str]) -> Iterator[Observation]:

@@ -82,13 +82,13 @@ def pool(
         by_trial = (dict(enumerate(batched(own, 1))), dict(enumerate(batched(others, each))))
         if peers:
             found = assess(*by_trial, MONITOR_REQUESTS, alpha=0)
-            flagged, e_value = found.p <= PEERS_Q / PROVIDERS, np.nan
+            flagged, e_value = found.p <= PEERS_Q / PROVIDERS, found.e_value
         else:
             found = assess(*by_trial, MONITOR_REQUESTS, known=replies(KNOWN_REPLIES))
             flagged, e_value = found.flagged, found.e_value
         size = (np.nan, np.nan)
         # The estimate is slow, and an honest relay's matters only after a false alert.
-        if share and (flagged or not peers):
+        if share and (e_value > 1 or not peers):
             size = estimate_share(own[: found.trials], others[: found.trials * each])[:2]
         results.append((True, flagged, *size, e_value))
     return np.array(results).T
@@ -97,7 +97,8 @@ def pool(
 class Markets:
     """Many markets side by side. The arrays are as [market, provider, measure]."""
 
-    def __init__(self, rng: Random, markets: int, honest: Floats) -> None:
+    def __init__(self, rng: Random, markets: int, honest: Floats, peers: bool = False) -> None:
+        self.peers = peers
         self.rng, self.honest = np.random.default_rng(rng.getrandbits(64)), honest
         self.shape = (markets, PROVIDERS, len(MEASURES))
         self.detector, self.days = Detector(int(np.prod(self.shape))), 0
@@ -131,6 +132,10 @@ class Markets:
             tested[..., 0] = diluted[:, rng.integers(diluted.shape[1], size=cells[0])]
         for field, values in zip((flagged, size, low, e_value), tested[1:], strict=True):
             field[..., DILUTION] = values
+        if self.peers:
+            passing = np.where(flagged[..., DILUTION], 0, e_value[..., DILUTION])
+            is_behind = (passing > 1) & (passing < passing.max(1, keepdims=True))
+            e_value[..., DILUTION][is_behind] = 1
 
         rates = np.append(failing, FAILURE_RATES[1:])
         official_misses = rng.binomial(TURNS, MISS_RATE, (cells[0], 1)) / TURNS
@@ -145,8 +150,10 @@ class Markets:
         return Readings(*(field.ravel() for field in (asked, flagged & asked, size, low, e_value)))
 
 
-def honest_years(rng: Random, label: str, model: Model, years: int = 12) -> Iterator[Observation]:
-    markets = Markets(rng, years, pool(rng, model, model, 0, 150))
+def honest_years(
+    rng: Random, label: str, model: Model, years: int = 12, peers: bool = False
+) -> Iterator[Observation]:
+    markets = Markets(rng, years, pool(rng, model, model, 0, 150, peers), peers)
     for _ in range(YEAR):
         alerts, retests = markets.day()
         for alerted, retested in zip(alerts.any(axis=(1, 2)), retests, strict=True):
@@ -168,7 +175,7 @@ def faults(
 
     def onset(measure: int, *stages: Mapping[str, object]) -> list[Mask]:
         """For each stage, the first provider's alerts as [day, market]."""
-        markets = Markets(rng, 10, honest)
+        markets = Markets(rng, 10, honest, peers)
         days = [[markets.day(**stage)[0][:, 0, measure] for _ in range(30)] for stage in stages]
         return [np.array(alerts) for alerts in days]
 

@@ -6,12 +6,14 @@ from collections import Counter
 import pytest
 
 from builders import REQUEST, analysed, bank, by_relay, detail, named, round_of, row, trials
+from relay_assay.analyse.standing.alerts import replay
 from relay_assay.campaign.planning import plan_round
 from relay_assay.campaign.studies import open_study
 from relay_assay.checks import accuracy, dilution, metering, surplus, tools
 from relay_assay.checks.tools.prompts import NEEDS_CALL
 from relay_assay.collect.frozen import bank_path, freeze
 from relay_assay.judging.cells import RoundData
+from relay_assay.judging.findings import FINDINGS
 from relay_assay.judging.peers import NOT_THE_VENDOR
 from relay_assay.publish.scrub import Scrubber
 from relay_assay.questions.bank import FrozenPanel
@@ -296,3 +298,42 @@ def test_a_relay_that_loses_tool_calls_is_found_by_its_peers(tenths, vendor, fla
     assert "".join(name for name in "abc" if found[name].status == "flag") == flagged
     if tenths[2] == 3 and flagged:
         assert "21 of 30 replies, against 3 of 60 at the other relays" in detail(found["c"])
+
+
+def diluting(relay, every):
+    """Every so many replies are another model's."""
+    both = zip(picks(relay, "usual"), picks(relay, "other"), strict=True)
+    return [other if k % every == every - 1 else usual for k, (usual, other) in enumerate(both)]
+
+
+def e_values(data):
+    return {
+        row.relay: row.e_value for row in dilution.judge(data).tables.rows(dilution.PEER_EVIDENCE)
+    }
+
+
+def test_of_the_peers_that_pass_only_the_most_unlike_one_gains_evidence():
+    rows = [*picks("a", "usual"), *picks("b", "usual"), *picks("c", "usual"), *diluting("d", 5)]
+    data = round_of([*rows, *diluting("e", 100)], context=PEERS, analysis=Analysis(q=1e-6))
+    found = by_relay(dilution.judge(data))
+    assert {finding.status for finding in found.values()} == {"pass"}
+    assert [name for name, e_value in e_values(data).items() if e_value > 1] == ["d"]
+    assert [name for name, finding in found.items() if finding.exhibits] == ["d"]
+
+
+def test_no_evidence_adds_up_against_a_single_other_seller():
+    rows = [*picks("a", "usual"), *diluting("b", 5)]
+    assert e_values(round_of(rows, context=PEERS, analysis=Analysis(q=1e-6))) == {}
+
+
+def test_peers_that_pass_each_round_are_told_apart_by_the_rounds_together():
+    def one(number):
+        name, at = f"2027010{number}T000000Z", f"2027-01-0{number}T00:00:00"
+        rows = [*picks("a", "usual"), *picks("b", "usual"), *diluting("c", 4)]
+        rows = [each._replace(round=name, sent_at=at) for each in rows]
+        analysis = Analysis(q=1e-6)
+        return round_of(rows, context=PEERS, analysis=analysis, checks=["dilution"], name=name)
+
+    tables = analysed(*map(one, range(1, 6)))
+    assert set(tables[FINDINGS]["status"]) == {"pass"}
+    assert [(w.relay, w.measure) for w in replay(tables, 365) if w.known] == [("c", "dilution")]

@@ -21,9 +21,8 @@ class Agreement(NamedTuple):
     within: float
     across: float
 
-    @property
-    def looks_different(self) -> bool:
-        return self.across < max(LOWEST_RATIO * self.within, LOWEST_AGREEMENT)
+    def looks_different(self, lowest_ratio: float = LOWEST_RATIO) -> bool:
+        return self.across < max(lowest_ratio * self.within, LOWEST_AGREEMENT)
 
 
 def measure(first: Sequence[Answers], second: Sequence[Answers]) -> Agreement:

@@ -11,13 +11,13 @@ from relay_assay.analyse.over_time.timeline import without_offline_rounds
 from relay_assay.analyse.over_time.tracks import deductions
 from relay_assay.checks import cache
 from relay_assay.checks.balance import BALANCE
-from relay_assay.checks.dilution import DILUTION
+from relay_assay.checks.dilution import DILUTION, PEER_EVIDENCE
 from relay_assay.judging.findings import CONCLUSIVE, FINDINGS
 from relay_assay.judging.tables import Table, Tables, where
 from relay_assay.stats.detector import MARGIN, Readings, rate_bound
 
 # The tables that are read.
-SOURCES: tuple[Table[Any], ...] = (ARMS, FINDINGS, DILUTION, BALANCE, cache.ASPECTS)
+SOURCES: tuple[Table[Any], ...] = (ARMS, FINDINGS, DILUTION, PEER_EVIDENCE, BALANCE, cache.ASPECTS)
 # No check can have one of these names, since they hold a space.
 OUTAGE, FAILURES, CACHE_MISSES = "no answer", "failed requests", "cache misses"
 # The check that must run again to retest a measure. Any round tests the other two.
@@ -54,7 +54,9 @@ def _checks(tables: Tables) -> pd.DataFrame:
 
     # Rounds that share a stored reference are not independent, and have no e-value.
     live = where(tables[ARMS], role="official")[["round", "target"]].drop_duplicates()
-    tests = tables[DILUTION].merge(live).assign(measure="dilution")
+    tests = pd.concat([tables[DILUTION].merge(live), tables[PEER_EVIDENCE]]).assign(
+        measure="dilution"
+    )
 
     key = [*CELL_COLUMNS, "measure"]
     rows = rows.set_index(key).assign(e_value=float("nan"))

@@ -28,7 +28,7 @@ from relay_assay.judging.probe_parts import BYTES_PER_TOKEN
 from relay_assay.messages import Message, say
 from relay_assay.questions.open_choices import open_candidates
 from relay_assay.seeds import seed_for
-from relay_assay.stats.agreement import Agreement
+from relay_assay.stats.agreement import LOWEST_RATIO, Agreement
 from relay_assay.wire.types import Envelope
 
 ITEM = "conversation"
@@ -51,6 +51,8 @@ LISTS = lists.Lists(
     [ITEM],
     _complaint,
     say("In a long conversation, these items of one list are answered most differently."),
+    LOWEST_RATIO,
+    near_miss=0.05,
 )
 
 

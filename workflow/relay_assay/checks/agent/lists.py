@@ -27,7 +27,6 @@ WORKLOAD = "agent"
 # The trials of one arm and the other that are tested. 4 and 6 can be dealt in 210 ways, so the
 # one test has a level of 1/210.
 FEWER, MORE, ALPHA = 4, 6, 0.005
-NEAR_MISS = 0.05
 # The trials of a relay and of the official arm: at first, and then in each stage of doubt. The last
 # stage stands in for replies that were lost.
 RELAY_TRIALS, OFFICIAL_TRIALS = (2, 0, 2, 2), (1, 1, 4, 1)
@@ -44,6 +43,10 @@ class Lists(NamedTuple):
     items: Sequence[str]
     complaint: Callable[[agreement.Agreement], Message]
     title: Message
+    # More trials are bought if the arms agree under this share as often as one arm's trials do.
+    lowest_ratio: float
+    # A p-value up to this, but too high for a flag, leaves the aspect inconclusive.
+    near_miss: float
 
 
 def staged(context: ProbeContext, probe: Probe, *aspects: str) -> list[Probe]:
@@ -107,11 +110,12 @@ def same_model(lists: Lists, cell: Cell) -> Aspect:
         (own[:FEWER], theirs[:MORE]) if theirs[MORE - 1 :] else (own[:MORE], theirs[:FEWER])
     )
     found = agreement.measure(_answers(own), _answers(theirs))
-    verdict: Verdict = "inconclusive" if found.looks_different else "same"
+    in_doubt = found.looks_different(lists.lowest_ratio)
+    verdict: Verdict = "inconclusive" if in_doubt else "same"
     p = 1.0
-    if found.looks_different and len(own) + len(theirs) == FEWER + MORE:
+    if in_doubt and len(own) + len(theirs) == FEWER + MORE:
         p = agreement.p_value(_answers(own), _answers(theirs))
-        verdict = "differs" if p <= ALPHA else "inconclusive" if p <= NEAR_MISS else "same"
+        verdict = "differs" if p <= ALPHA else "inconclusive" if p <= lists.near_miss else "same"
     return Aspect(
         lists.aspect,
         verdict,
@@ -165,7 +169,7 @@ def _majority(others: Sequence[_Trial]) -> list[_Trial]:
         [
             other
             for other in voters
-            if not agreement.measure(_answers(voter), _answers(other)).looks_different
+            if not agreement.measure(_answers(voter), _answers(other)).looks_different()
         ]
         for voter in voters
     )

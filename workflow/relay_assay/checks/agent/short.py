@@ -34,6 +34,9 @@ LISTS = lists.Lists(
     [f"short_{number}" for number in range(1, SHORT_LISTS + 1)],
     _complaint,
     say("In a short request, these items of one list are answered most differently."),
+    # These trials are cheap, so a slight doubt buys them, and a near miss means little.
+    lowest_ratio=0.9,
+    near_miss=0,
 )
 
 

@@ -20,7 +20,7 @@ from collections.abc import Callable
 
 from relay_assay.checks.dilution import batches, describe, panel, peers, replays, rounds, sequential
 from relay_assay.checks.dilution.panel import WORKLOAD, answers, probe_for
-from relay_assay.checks.dilution.tables import DILUTION, SUMMED
+from relay_assay.checks.dilution.tables import DILUTION, PEER_EVIDENCE, SUMMED
 from relay_assay.collect.plan import Plan, Probe
 from relay_assay.collect.responses import Collected
 from relay_assay.judging.cells import RoundData
@@ -32,7 +32,16 @@ from relay_assay.judging.subjects import Subject
 from relay_assay.judging.tables import Tables
 from relay_assay.messages import say
 
-__all__ = ["CHECK", "DILUTION", "SUMMED", "WORKLOAD", "answers", "grown", "probe_for"]
+__all__ = [
+    "CHECK",
+    "DILUTION",
+    "PEER_EVIDENCE",
+    "SUMMED",
+    "WORKLOAD",
+    "answers",
+    "grown",
+    "probe_for",
+]
 
 
 def probes(context: ProbeContext) -> list[Probe]:
@@ -67,8 +76,9 @@ def judge(data: RoundData) -> Judgement:
     results = panel.judge_cells(by_panel, data)
     findings += map(describe.finding, results)
     rows += [describe.table_row(result) for result in results if result.measured.fit.n]
-    findings += peers.judge(among_peers, data)
-    return Judgement(findings, Tables({DILUTION: DILUTION.frame(rows)}))
+    by_peers = peers.judge(among_peers, data)
+    tables = Tables({DILUTION: DILUTION.frame(rows), **by_peers.tables})
+    return Judgement(findings + by_peers.findings, tables)
 
 
 CHECK = Check(
@@ -77,7 +87,7 @@ CHECK = Check(
     probes=probes,
     judge=judge,
     depends_on_upstream=True,
-    tables=(DILUTION, SUMMED, PEER_GROUPS),
+    tables=(DILUTION, PEER_EVIDENCE, SUMMED, PEER_GROUPS),
     across=rounds.across,
     needs="panel",
     varies=True,

@@ -4,19 +4,22 @@ All peers are sent each batch together, and a reply is compared only with the ot
 the same trial. So a change in the model moves them all alike, however slow one of them is.
 """
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from statistics import median_low
 from typing import NamedTuple
 
 from relay_assay.checks.dilution import batches, one_pick, panel, sequential
 from relay_assay.checks.dilution.evidence import exhibits_for
+from relay_assay.checks.dilution.tables import PEER_EVIDENCE, PeerEvidenceRow
 from relay_assay.collect.plan import digest
 from relay_assay.collect.responses import Response
 from relay_assay.judging import peers
 from relay_assay.judging.cells import Cell, RoundData
-from relay_assay.judging.findings import Finding, by_chance, cite
+from relay_assay.judging.findings import CONCLUSIVE, Finding, Judgement, by_chance, cite
+from relay_assay.judging.tables import Tables
 from relay_assay.judging.unanswered import TOO_MANY
 from relay_assay.messages import say
 from relay_assay.questions.sequence import Waves
@@ -39,20 +42,37 @@ OUT_OF_STEP = say(
 
 
 class Sample(NamedTuple):
+    relay: str
     design: Waves
     # By trial, each reply that holds an answer.
     replies: dict[int, tuple[Response, stats.Picks]]
 
 
-def judge(cells: Sequence[Cell], data: RoundData) -> Iterator[Finding]:
+# By a relay and the others that it was compared with.
+type _EValues = dict[tuple[str, frozenset[str]], float]
+
+
+def judge(cells: Sequence[Cell], data: RoundData) -> Judgement:
+    found, rows = [], []
     for group in _by_target(cells):
         design = group[0].context.waves
-        findings = _compared(group, design, data) if design else one_pick.among_peers(group, data)
+        findings, e_values = (
+            _compared(group, design, data) if design else (one_pick.among_peers(group, data), {})
+        )
         by_name, slow = {cell.arm.name: cell for cell in group}, _too_slow(group) if design else ()
         majority = [by_name[finding.relay] for finding in findings if finding.group == 1]
+        evidence = _evidence(findings, by_name, majority, e_values)
+        threshold = sum(finding.group is not None for finding in findings) / data.analysis.q
+        rows += [
+            PeerEvidenceRow(**by_name[name].key, e_value=e_value, e_threshold=threshold)
+            for name, e_value in evidence.items()
+        ]
         for finding in findings:
             cell = by_name[finding.relay]
             if finding.status == "pass":
+                # The rounds together may come to show what this one alone does not.
+                if evidence.get(finding.relay, 0) > 1:
+                    finding = _with_evidence(finding, cell, majority)
                 finding = _unless_little_was_seen(finding, cell)
             elif finding.status == "flag":
                 finding = _with_evidence(finding, cell, majority)
@@ -61,7 +81,34 @@ def judge(cells: Sequence[Cell], data: RoundData) -> Iterator[Finding]:
             if cell.arm.key in slow:
                 left = say("It was so slow that the other relays went on without it.")
                 finding = finding._replace(detail=[*finding.detail, left])
-            yield finding
+            found.append(finding)
+    return Judgement(found, Tables({PEER_EVIDENCE: PEER_EVIDENCE.frame(rows)}))
+
+
+def _evidence(
+    findings: Sequence[Finding],
+    cells: Mapping[str, Cell],
+    majority: Sequence[Cell],
+    e_values: _EValues,
+) -> dict[str, float]:
+    """By relay, the e-value that adds up over rounds.
+
+    It needs two other sellers in the majority, all on the relay's protocol, or a slight and honest
+    difference would add up too.
+    """
+    found = {}
+    for finding in (each for each in findings if each.status in CONCLUSIVE):
+        own = cells[finding.relay].arm
+        others = [cell.arm for cell in majority if cell.arm is not own]
+        key = own.name, frozenset(arm.name for arm in others)
+        sellers = {arm.seller for arm in others} - {own.seller}
+        if key in e_values and len(sellers) > 1 and all(arm.peers == own.peers for arm in others):
+            found[own.name] = e_values[key]
+    # A relay that dilutes unnoticed makes the honest ones differ from their peers a little. So of
+    # those that pass, only the most unlike one gains evidence. A smaller e-value is still valid.
+    passing = [cell.arm.name for cell in majority if cell.arm.name in found]
+    largest = max((found[name] for name in passing), default=0)
+    return found | {name: min(found[name], 1) for name in passing if found[name] < largest}
 
 
 def _by_target(cells: Iterable[Cell]) -> Iterable[list[Cell]]:
@@ -74,10 +121,15 @@ def _by_target(cells: Iterable[Cell]) -> Iterable[list[Cell]]:
 def _sample(cell: Cell, design: Waves) -> Sample:
     rows = batches.settled(cell.whole.rows).items()
     answers = ((trial, row, batches.answer_of(row, design)) for (_, trial), row in rows)
-    return Sample(design, {n: (row, batches.picks_of(a)) for n, row, a in answers if a})
+    return Sample(
+        cell.arm.name, design, {n: (row, batches.picks_of(a)) for n, row, a in answers if a}
+    )
 
 
-def _compared(cells: Sequence[Cell], design: Waves, data: RoundData) -> list[Finding]:
+def _compared(
+    cells: Sequence[Cell], design: Waves, data: RoundData
+) -> tuple[list[Finding], _EValues]:
+    e_values: _EValues = {}
     furthest = max(max(len(cell.whole.rows) for cell in cells), 1)
 
     def sample(cell: Cell) -> Sample | None:
@@ -89,8 +141,11 @@ def _compared(cells: Sequence[Cell], design: Waves, data: RoundData) -> list[Fin
         # The test is slow, so variants of the analysis reuse the result.
         if (key := digest([ours, theirs])) not in data.memo:
             # It never stops early, so that of two relays the one that differs more is further.
-            data.memo[key] = str(stats.assess(ours, theirs, design.trials, alpha=0).p)
-        p = float(data.memo[key])
+            found = stats.assess(ours, theirs, design.trials, alpha=0)
+            data.memo[key] = json.dumps([found.p, found.e_value])
+        p, e_values[own.relay, frozenset(other.relay for other in others)] = json.loads(
+            data.memo[key]
+        )
         return peers.Gap(
             size=data.analysis.q / voters / p,
             detail=[
@@ -100,7 +155,7 @@ def _compared(cells: Sequence[Cell], design: Waves, data: RoundData) -> list[Fin
             rows=[row for trial, (row, _) in own.replies.items() if theirs[trial]],
         )
 
-    return list(peers.judge(cells, sample, gap))
+    return list(peers.judge(cells, sample, gap)), e_values
 
 
 def _in_step(own: Sample, others: Sequence[Sample]) -> tuple[stats.Replies, stats.Replies]:
@@ -129,6 +184,7 @@ def _unless_little_was_seen(finding: Finding, cell: Cell) -> Finding:
 
 
 def _with_evidence(finding: Finding, cell: Cell, majority: Sequence[Cell]) -> Finding:
+    majority = [peer for peer in majority if peer is not cell]
     # Sorted, since publishing changes the order of the relays.
     rows = sorted((row for peer in majority for row in peer.whole.rows), key=lambda row: row.text)
     if not (design := cell.context.waves):
@@ -144,7 +200,8 @@ def _with_evidence(finding: Finding, cell: Cell, majority: Sequence[Cell]) -> Fi
     # Replies that the test never saw may be part of the share.
     if sequential.unanswered_beside(cell, cell.others, design).too_many:
         return finding
-    detail = [*finding.detail, sequential.share_unlike(share.estimate, share.low, share.high)]
+    amount = sequential.share_unlike(share.estimate, share.low, share.high)
+    detail = [*finding.detail, amount] if finding.status == "flag" else finding.detail
     return finding._replace(detail=detail, effect=share.estimate, low=share.low, high=share.high)
 
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from relay_assay.checks.dilution.tables import DILUTION, SUMMED, Cause, DilutionRow
+from relay_assay.checks.dilution.tables import DILUTION, PEER_EVIDENCE, SUMMED, Cause, DilutionRow
 from relay_assay.judging import peers
 from relay_assay.judging.findings import FINDINGS, FindingRow, Status, amended
-from relay_assay.judging.tables import Tables
+from relay_assay.judging.tables import Tables, where
 from relay_assay.messages import Message, say
 from relay_assay.stats.sequential import MAX_LOG
 
@@ -52,10 +52,13 @@ def likely_cause(flag: DilutionRow, accuracy: Status | None) -> tuple[Cause, Mes
 
 def across(tables: Tables) -> Tables:
     found = peers.across(tables)
-    found[SUMMED] = products(tables[DILUTION])
+    against_official = products(tables[DILUTION])
+    found[SUMMED] = pd.concat(
+        [against_official, products(tables[PEER_EVIDENCE])], ignore_index=True
+    )
 
     together = say("The rounds so far, taken together, do show a difference.")
-    notes = {row.cell: together for row in found.rows(SUMMED, crossed=True)}
+    notes = {row.cell: together for row in SUMMED.rows(where(against_official, crossed=True))}
     accuracy = {row.cell: row.status for row in tables.rows(FINDINGS, check="accuracy")}
     cells = []
     for row in tables.rows(DILUTION):

@@ -54,15 +54,25 @@ class DilutionRow(CellRow):
     )
 
 
+class PeerEvidenceRow(CellRow):
+    """With no official arm: each cell's evidence against the majority of its peers."""
+
+    e_value: _EValue
+    e_threshold: Annotated[float, "The product that counts as a difference.", INTERNAL]
+
+
 class ProductRow(CellRow):
     """Each cell's evidence, multiplied over the rounds."""
 
     e_value: _EValue
     e_product: Annotated[float, "The product so far."]
     crossed: Annotated[
-        bool, f"Whether it has ever reached {E_THRESHOLD}, or 200 for the sequential test."
+        bool,
+        f"Whether it has ever reached {E_THRESHOLD}, 200 for the sequential test, or among peers"
+        " what one round needs for a flag.",
     ]
 
 
 DILUTION = Table("dilution", DilutionRow)
+PEER_EVIDENCE = Table("dilution_peers", PeerEvidenceRow)
 SUMMED = Table("dilution_rounds", ProductRow)
