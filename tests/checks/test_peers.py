@@ -336,4 +336,6 @@ def test_peers_that_pass_each_round_are_told_apart_by_the_rounds_together():
 
     tables = analysed(*map(one, range(1, 6)))
     assert set(tables[FINDINGS]["status"]) == {"pass"}
-    assert [(w.relay, w.measure) for w in replay(tables, 365) if w.known] == [("c", "dilution")]
+    (known,) = (watch for watch in replay(tables, 365) if watch.known)
+    assert (known.relay, known.measure) == ("c", "dilution")
+    assert known.level == pytest.approx(0.25, abs=0.1)

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from relay_assay.analyse import flow
+from relay_assay.analyse.columns import CELL_COLUMNS
 from relay_assay.analyse.registration.record import PlanRecord
 from relay_assay.analyse.results import read_results
 from relay_assay.checks.accuracy.scores import SCORED
@@ -23,6 +24,7 @@ from relay_assay.errors import AssayError
 from relay_assay.judging.findings import CONCLUSIVE
 from relay_assay.judging.tables import Tables
 from relay_assay.publish.own_methods import stored_methods, with_code
+from relay_assay.stats.dilution.analysis import FIT_LEVEL
 from relay_assay.study.config import StudyConfig
 from relay_assay.study.study import Study
 from relay_assay.study.yamlfile import read_yaml
@@ -137,6 +139,10 @@ def _compare(table: Path, bundle: Path, results: Path, version: int) -> Checked:
     computed = computed.filter(shipped.columns)
     if table.name == "numbers.csv":  # a release may add numbers
         computed = computed[computed["name"].isin(shipped["name"])]
+    if table.name == "dilution_rounds.csv":  # it had no rows for peers
+        computed = computed.merge(shipped.filter(CELL_COLUMNS))
+    if table.name == "dilution.csv":
+        shipped, computed = map(_without_arbitrary_values, (shipped, computed))
     if not (difference := _first_difference(shipped, computed)):
         return Checked(name)
     if not has_errors:
@@ -146,6 +152,13 @@ def _compare(table: Path, bundle: Path, results: Path, version: int) -> Checked:
     if remaining := _first_difference(_with_corrections(shipped, computed), computed):
         return Checked(name, remaining)
     return Checked(name, difference, corrected=True)
+
+
+def _without_arbitrary_values(cells: pd.DataFrame) -> pd.DataFrame:
+    """A good fit's p-value depends on the number of draws, and a share of 0 fits any substitute."""
+    numbers = cells.reindex(columns=["fit_p", "share"]).apply(pd.to_numeric, errors="coerce")
+    arbitrary = {"fit_p": numbers["fit_p"] > FIT_LEVEL, "substitute": numbers["share"] == 0}
+    return cells.mask(pd.DataFrame(arbitrary).reindex_like(cells).eq(True), "")
 
 
 def _was_corrected(table: Path) -> bool:

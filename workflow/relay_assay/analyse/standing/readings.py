@@ -54,13 +54,16 @@ def _checks(tables: Tables) -> pd.DataFrame:
 
     # Rounds that share a stored reference are not independent, and have no e-value.
     live = where(tables[ARMS], role="official")[["round", "target"]].drop_duplicates()
-    tests = pd.concat([tables[DILUTION].merge(live), tables[PEER_EVIDENCE]]).assign(
-        measure="dilution"
-    )
+    tests = tables[DILUTION].merge(live).assign(measure="dilution")
+    by_peers = tables[PEER_EVIDENCE].assign(measure="dilution").rename(columns={"share": "size"})
 
     key = [*CELL_COLUMNS, "measure"]
     rows = rows.set_index(key).assign(e_value=float("nan"))
-    for part, names in ((bills, ["size", "low"]), (tests, ["e_value"])):
+    for part, names in (
+        (bills, ["size", "low"]),
+        (tests, ["e_value"]),
+        (by_peers, ["e_value", "size", "low"]),
+    ):
         rows.update(part.set_index(key)[names].astype(float))
     return rows.reset_index().assign(
         # An e-value counts whatever the status is, since leaving some out would bias the rest.

@@ -63,19 +63,21 @@ def judge(cells: Sequence[Cell], data: RoundData) -> Judgement:
         majority = [by_name[finding.relay] for finding in findings if finding.group == 1]
         evidence = _evidence(findings, by_name, majority, e_values)
         threshold = sum(finding.group is not None for finding in findings) / data.analysis.q
-        rows += [
-            PeerEvidenceRow(**by_name[name].key, e_value=e_value, e_threshold=threshold)
-            for name, e_value in evidence.items()
-        ]
         for finding in findings:
             cell = by_name[finding.relay]
+            e_value = evidence.get(finding.relay)
+            # The rounds together may come to show what this one alone does not.
+            is_shown = finding.status == "flag" or (e_value or 0) > 1
+            shown = _with_evidence(finding, cell, majority) if is_shown else finding
+            if e_value is not None:
+                size = {"share": shown.effect, "low": shown.low}
+                rows.append(
+                    PeerEvidenceRow(**cell.key, **size, e_value=e_value, e_threshold=threshold)
+                )
             if finding.status == "pass":
-                # The rounds together may come to show what this one alone does not.
-                if evidence.get(finding.relay, 0) > 1:
-                    finding = _with_evidence(finding, cell, majority)
-                finding = _unless_little_was_seen(finding, cell)
+                finding = _unless_little_was_seen(finding._replace(exhibits=shown.exhibits), cell)
             elif finding.status == "flag":
-                finding = _with_evidence(finding, cell, majority)
+                finding = shown
                 if design and cell.arm.key in data.collected.resumed:
                     finding = finding._replace(detail=[*finding.detail, OUT_OF_STEP])
             if cell.arm.key in slow:
@@ -200,8 +202,7 @@ def _with_evidence(finding: Finding, cell: Cell, majority: Sequence[Cell]) -> Fi
     # Replies that the test never saw may be part of the share.
     if sequential.unanswered_beside(cell, cell.others, design).too_many:
         return finding
-    amount = sequential.share_unlike(share.estimate, share.low, share.high)
-    detail = [*finding.detail, amount] if finding.status == "flag" else finding.detail
+    detail = [*finding.detail, sequential.share_unlike(share.estimate, share.low, share.high)]
     return finding._replace(detail=detail, effect=share.estimate, low=share.low, high=share.high)
 
 

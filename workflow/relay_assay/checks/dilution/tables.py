@@ -58,6 +58,10 @@ class PeerEvidenceRow(CellRow):
     """With no official arm: each cell's evidence against the majority of its peers."""
 
     e_value: _EValue
+    share: Annotated[
+        float | None, "If that is over 1, the share of its replies unlike the majority's.", SHARE
+    ]
+    low: Annotated[float | None, "The lower end of the 95% interval.", SHARE]
     e_threshold: Annotated[float, "The product that counts as a difference.", INTERNAL]
 
 

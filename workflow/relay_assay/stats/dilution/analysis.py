@@ -147,11 +147,12 @@ def _fit_p(slots: Slots, substitute: str, share: float, rng: np.random.Generator
     possible = np.arange(slots.relay_size.max() + 1)[:, None]
     table = log_negative_binomial(possible, shape[-1], mean[-1])
     observed = table[slots.relay, every].sum()
-    for draws in FIT_DRAWS:
-        level = draw_levels(slots.levels[substitute], draws, rng)[:, slots.probe]
-        rates = rng.gamma(shape[level, every], (mean / shape)[level, every])
+    # The first draws use other random numbers, so a small p is that of published bundles.
+    for draws, stream in zip(FIT_DRAWS, (*rng.spawn(1), rng), strict=True):
+        level = draw_levels(slots.levels[substitute], draws, stream)[:, slots.probe]
+        rates = stream.gamma(shape[level, every], (mean / shape)[level, every])
         counts = [
-            rng.multinomial(int(slots.relay_size[first]), part / part.sum(1, keepdims=True))
+            stream.multinomial(int(slots.relay_size[first]), part / part.sum(1, keepdims=True))
             for first, part in zip(slots.starts, np.hsplit(rates, slots.starts[1:]), strict=True)
         ]
         drawn = table[np.hstack(counts), every].sum(1)
