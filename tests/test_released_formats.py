@@ -67,6 +67,16 @@ def test_an_older_bundle_verifies_and_its_corrected_tables_are_named(format, cap
     assert "power.csv: corrected since" in printed
 
 
+def test_a_bundle_of_format_3_verifies_with_no_correction_and_not_with_another_share(tmp_path):
+    bundle = unpacked("bundle-format-3", tmp_path) / "bank"
+    assert [checked.name for checked in verify(bundle) if checked.difference] == []
+
+    cells = pd.read_csv(bundle / "tables/dilution.csv", dtype=str)
+    cells.assign(share="0").to_csv(bundle / "tables/dilution.csv", index=False)
+    differing = {checked.name for checked in verify(bundle) if checked.difference}
+    assert differing == {"SHA256SUMS", "tables/dilution.csv"}
+
+
 def test_a_flag_turned_into_a_pass_is_no_correction(tmp_path):
     bundle = unpacked("bundle-format-2", tmp_path) / "bank"
     findings = bundle / "findings.csv"
