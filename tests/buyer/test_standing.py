@@ -147,6 +147,14 @@ def test_how_sure_a_flag_is(q, earlier, word):
     assert str(row.certainty[0]).split()[0] == word
 
 
+def test_at_the_same_cost_the_relay_that_fails_less_ranks_higher():
+    tables = Tables()
+    tables.cell("a", prices=(7.99, 39.95), delivered=96)
+    tables.cell("b", prices=(8.01, 40.05), delivered=98)
+    tables.cell("c", prices=(7.9, 39.5), delivered=95)
+    assert list(tables.standings()) == ["c", "b", "a"]
+
+
 def test_primary_goes_to_the_cheapest_that_sell_the_same_models():
     tables = Tables().cell("cheap", prices=(5, 25)).cell("near", prices=(5.5, 27.5))
     tables.cell("dear", prices=(6, 30)).cell("flagged", prices=(1, 5), **PADDED)

@@ -204,7 +204,7 @@ def _demoted_if_expensive(
 
 def _sort_key(
     row: StandingRow, is_answering: bool, is_harmful: bool
-) -> tuple[bool, int, bool, int, bool, float, str]:
+) -> tuple[bool, int, bool, int, bool, float, float, str]:
     """The model counts before the cost, because a relay that swaps it is cheap for that reason."""
     return (
         not is_answering,
@@ -212,6 +212,8 @@ def _sort_key(
         row.tier != "verified",
         get_args(Decision).index(row.decision),
         is_harmful,
-        float("inf") if row.price is None else row.price,
+        # As it is shown, or noise in the last digits would outweigh failed requests.
+        float("inf") if row.price is None else round(row.price, 2),
+        -(row.success or 0),
         row.relay,
     )
