@@ -136,6 +136,6 @@ def dilution(inputs: SummaryInputs) -> Numbers:
         with_official["round"].nunique() > 1,
         "Whether e-values were multiplied over rounds.",
     )
-    summed = inputs.tables[SUMMED].merge(rows[["round", "relay", "target"]])
+    summed = inputs.tables[SUMMED].merge(rows[CELL_COLUMNS])
     crossed = relay_names(without_control(where(summed, crossed=True)))
     yield "crossed_names", crossed, "Relays whose product of e-values reached 100."

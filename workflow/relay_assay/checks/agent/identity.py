@@ -25,10 +25,10 @@ from relay_assay.judging.cells import Cell
 from relay_assay.judging.exhibits import INPUT_TOKENS, REPLY, STATUS
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import BYTES_PER_TOKEN
-from relay_assay.messages import Message, say
+from relay_assay.messages import say
 from relay_assay.questions.open_choices import open_candidates
 from relay_assay.seeds import seed_for
-from relay_assay.stats.agreement import LOWEST_RATIO, Agreement
+from relay_assay.stats.agreement import LOWEST_RATIO
 from relay_assay.wire.types import Envelope
 
 ITEM = "conversation"
@@ -37,19 +37,13 @@ MODEL, METER, SERVED = "long_model", "long_meter", "long_request"
 METER_TOLERANCE = 0.03
 
 
-def _complaint(found: Agreement) -> Message:
-    return say(
-        "In a long conversation with an agent's tools, {across:.0%} of its answers are those that"
-        " it is compared with, where replies from one side share {within:.0%}.",
-        across=found.across,
-        within=found.within,
-    )
-
-
 LISTS = lists.Lists(
     MODEL,
     [ITEM],
-    _complaint,
+    say(
+        "In a long conversation with an agent's tools, {across:.0%} of its answers are those that"
+        " it is compared with, where replies from one side share {within:.0%}."
+    ),
     say("In a long conversation, these items of one list are answered most differently."),
     LOWEST_RATIO,
     near_miss=0.05,

@@ -41,7 +41,8 @@ class Lists(NamedTuple):
 
     aspect: str
     items: Sequence[str]
-    complaint: Callable[[agreement.Agreement], Message]
+    # Its values are the fields of an `Agreement`.
+    complaint: Message
     title: Message
     # More trials are bought if the arms agree under this share as often as one arm's trials do.
     lowest_ratio: float
@@ -121,7 +122,7 @@ def same_model(lists: Lists, cell: Cell) -> Aspect:
         verdict,
         official=f"{found.within:.0%} alike within a side",
         measured=f"{found.across:.0%} alike across",
-        detail=[lists.complaint(found), by_chance(p)],
+        detail=[lists.complaint._replace(values=found._asdict()), by_chance(p)],
         rows=[row for trial in own for row in trial.rows],
         concern="model",
         show=Show((), overview=lambda: _usual_answers(lists.title, own, theirs)),

@@ -13,26 +13,19 @@ from relay_assay.judging.aspects import Aspect
 from relay_assay.judging.cells import Cell
 from relay_assay.judging.probe_context import ProbeContext
 from relay_assay.judging.probe_parts import request_with_room
-from relay_assay.messages import Message, say
+from relay_assay.messages import say
 from relay_assay.questions.pick_lists import OUTPUT_TOKENS, SHORT_LISTS, short_prompts
-from relay_assay.stats.agreement import Agreement
 
 MODEL = "short_model"
-
-
-def _complaint(found: Agreement) -> Message:
-    return say(
-        "In short requests, {across:.0%} of its answers are those that it is compared with, where"
-        " replies from one side share {within:.0%}.",
-        across=found.across,
-        within=found.within,
-    )
 
 
 LISTS = lists.Lists(
     MODEL,
     [f"short_{number}" for number in range(1, SHORT_LISTS + 1)],
-    _complaint,
+    say(
+        "In short requests, {across:.0%} of its answers are those that it is compared with, where"
+        " replies from one side share {within:.0%}."
+    ),
     say("In a short request, these items of one list are answered most differently."),
     # These trials are cheap, so a slight doubt buys them, and a near miss means little.
     lowest_ratio=0.9,

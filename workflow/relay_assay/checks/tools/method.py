@@ -22,6 +22,7 @@ from relay_assay.judging.aspects import (
     compare,
     format_names,
     replies_and_peers,
+    replies_to,
     vendor_of_cell,
 )
 from relay_assay.judging.cells import Cell
@@ -154,7 +155,7 @@ def _unwanted_calls(cell: Cell) -> Iterator[Aspect]:
         return
     # Official replies without a call show that the server enforces `none` only if the model
     # would otherwise have called. If not, the outcome depends on the model, and needs a test.
-    allowed = replies_and_peers(cell, *NEEDS_CALL)
+    allowed = replies_to(cell, *NEEDS_CALL)
     enforced = allowed.official_not_asked or _call_rate(allowed.official) >= RELIABLE_CALL_RATE
     aspect = compare(
         FORBIDDEN_ITEM,
